@@ -1,0 +1,19 @@
+---
+namespace: kubetrain
+name: core
+version: 1.0.0
+readme: README.md
+authors:
+  - kubetrain.core maintainers
+description: From source code and a data URL to a trained model on Kubernetes, with one playbook that is safe to run again.
+license:
+  - GPL-3.0-or-later
+tags:
+  - cloud
+  - infrastructure
+  - kubernetes
+  - kubeflow
+  - tensorflow
+  - gpu
+dependencies: {}
+build_ignore: []

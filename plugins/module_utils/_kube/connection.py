@@ -1,0 +1,203 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""Turns the connection options into a client configuration and credentials."""
+
+from __future__ import annotations
+
+import logging
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import unquote, urlsplit
+from urllib.request import getproxies
+
+from ansible.module_utils.basic import missing_required_lib
+
+from .._errors import InputError, KubetrainError
+from .._task import Params
+from .openshift_login import openshift_token
+
+try:
+    import yaml
+    from kubernetes.client import Configuration
+    from kubernetes.config import ConfigException, kube_config, load_incluster_config
+    from requests.utils import should_bypass_proxies
+    from urllib3.util import make_headers
+
+    HAS_KUBERNETES = True
+except ImportError:
+    HAS_KUBERNETES = False
+
+CONNECTION_OPTIONS: dict[str, dict[str, Any]] = {
+    "kubeconfig": {"type": "raw"},
+    "context": {"type": "str"},
+    "host": {"type": "str"},
+    "api_key": {"type": "str", "no_log": True},
+    "username": {"type": "str"},
+    "password": {"type": "str", "no_log": True},
+    "validate_certs": {"type": "bool", "aliases": ["verify_ssl"]},
+    "ca_cert": {"type": "path", "aliases": ["ssl_ca_cert"]},
+    "client_cert": {"type": "path", "aliases": ["cert_file"]},
+    "client_key": {"type": "path", "aliases": ["key_file"], "no_log": False},
+    "proxy": {"type": "str"},
+    "no_proxy": {"type": "str"},
+    "proxy_headers": {
+        "type": "dict",
+        "options": {
+            "proxy_basic_auth": {"type": "str", "no_log": True},
+            "basic_auth": {"type": "str", "no_log": True},
+            "user_agent": {"type": "str"},
+        },
+    },
+    "persist_config": {"type": "bool"},
+    "impersonate_user": {"type": "str"},
+    "impersonate_groups": {"type": "list", "elements": "str"},
+}
+
+
+@dataclass(frozen=True)
+class Connection:
+    #: A `kubernetes.client.Configuration` that holds the address, TLS and proxy settings.
+    configuration: Any
+    #: The current value of the Authorization header; tokens that are about to expire are renewed.
+    authorization: Callable[[], str | None]
+    namespace: str
+
+
+def connection_settings(params: Params) -> Params:
+    """The connection options, each falling back to its `K8S_AUTH_*` variables."""
+    settings = {}
+    for name, spec in CONNECTION_OPTIONS.items():
+        value = params.get(name)
+        if "options" in spec:
+            value = {key: (value or {}).get(key) or _variable(f"{name}_{key}") for key in spec["options"]}
+        elif value in (None, ""):
+            value = next(filter(None, map(_variable, [name, *spec.get("aliases", [])])), None)
+            if value and spec["type"] == "bool":
+                value = value.lower() not in ("0", "false", "no")
+            elif value and spec["type"] == "list":
+                value = [item.strip() for item in value.split(",") if item.strip()]
+        settings[name] = value
+    return settings
+
+
+def _variable(name: str) -> str | None:
+    return os.environ.get(f"K8S_AUTH_{name.upper()}", "").strip() or None
+
+
+def load_connection(settings: Params, scratch: str) -> Connection:
+    """Reads credentials afresh. Keys that a kubeconfig holds inline are written under `scratch`."""
+    if not HAS_KUBERNETES:
+        raise KubetrainError(missing_required_lib("kubernetes"))
+    # The library's token refresh writes the kubeconfig's address back, so credentials get a configuration of their own.
+    source, configuration = Configuration(), Configuration()
+    source.proxy = ""
+    namespace = _load_source(settings, source, scratch)
+    host = (settings["host"] or source.host).rstrip("/")
+    configuration.host = host if "://" in host else f"https://{host}"
+    configuration.verify_ssl = source.verify_ssl if settings["validate_certs"] is None else settings["validate_certs"]
+    configuration.tls_server_name = source.tls_server_name
+    for option, field in (("ca_cert", "ssl_ca_cert"), ("client_cert", "cert_file"), ("client_key", "key_file")):
+        if settings[option] and not os.path.isfile(settings[option]):
+            raise InputError(f"{option}: there is no file {settings[option]}.")
+        # A client certificate wins on the server, so the kubeconfig's must not ride along with an explicit token.
+        inherited = option == "ca_cert" or not (settings["api_key"] or settings["password"])
+        setattr(configuration, field, settings[option] or (getattr(source, field) if inherited else None))
+    _set_proxy(configuration, settings, source.proxy)
+    return Connection(configuration, _authorization(settings, source, configuration), namespace or "default")
+
+
+def _load_source(settings: Params, source: Any, scratch: str) -> str | None:
+    """Fills `source` from the kubeconfig or the pod's service account, and returns the context's namespace."""
+    kubeconfig = settings["kubeconfig"]
+    explicit = kubeconfig or settings["context"]
+    if settings["host"] and not explicit and (settings["api_key"] or settings["password"] or settings["client_cert"]):
+        return None
+    kubeconfig = kubeconfig or os.environ.get("KUBECONFIG") or "~/.kube/config"
+    try:
+        if not isinstance(kubeconfig, str):
+            config, persist, current = kubeconfig, None, None
+        elif "\n" in kubeconfig or kubeconfig.startswith("{"):
+            config, persist, current = yaml.safe_load(kubeconfig), None, None
+        else:
+            files = kube_config.KubeConfigMerger(kubeconfig)
+            config, persist = files.config, files.save_changes if settings["persist_config"] else None
+            # kubectl takes the first file's current context; the library would take the last's.
+            current = next(filter(None, (file.get("current-context") for file in files.config_files.values())), None)
+        if config is None and not explicit and settings["host"]:
+            return None
+        if config is None and not explicit and "KUBERNETES_SERVICE_HOST" in os.environ:
+            load_incluster_config(source)
+            return None
+        if config is None:
+            raise InputError(f"There is no kubeconfig at {kubeconfig}. Set kubeconfig, or host and api_key.")
+        loader = kube_config.KubeConfigLoader(
+            config, settings["context"] or current, config_persister=persist, temp_file_path=scratch
+        )
+        with _reporting_plugin_errors():
+            loader.load_and_set(source)
+    except yaml.YAMLError as error:
+        # The parser's own message quotes the line, which may hold a token.
+        line = getattr(getattr(error, "problem_mark", None), "line", 0) + 1
+        raise InputError(f"The kubeconfig is not valid YAML near line {line}.") from None
+    except (ConfigException, OSError, ValueError, TypeError, AttributeError) as error:
+        raise InputError(f"The kubeconfig cannot be used: {str(error).split('/{')[0]}") from None
+    finally:
+        # The library would hand these files to the next connection, which outlives `scratch`.
+        kube_config._temp_files.clear()
+    namespace: str | None = loader.current_context["context"].get("namespace")
+    return namespace
+
+
+@contextmanager
+def _reporting_plugin_errors() -> Iterator[None]:
+    """The library only logs a failed credential plugin and goes on without credentials."""
+    messages: list[str] = []
+
+    class Collector(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            if record.module == "kube_config":
+                messages.append(record.getMessage())
+
+    collector = Collector(logging.ERROR)
+    logging.getLogger().addHandler(collector)
+    try:
+        yield
+    finally:
+        logging.getLogger().removeHandler(collector)
+    if messages:
+        raise KubetrainError(f"The kubeconfig's credential plugin failed: {messages[0]}")
+
+
+def _authorization(settings: Params, source: Any, configuration: Any) -> Callable[[], str | None]:
+    if settings["api_key"]:
+        return lambda: f"Bearer {settings['api_key'].strip()}"
+    if settings["username"] and settings["password"]:
+        token = openshift_token(configuration, settings["username"], settings["password"])
+        basic = make_headers(basic_auth=f"{settings['username']}:{settings['password']}")["authorization"]
+        return lambda: f"Bearer {token}" if token else basic
+
+    def from_source() -> str | None:
+        if source.refresh_api_key_hook:
+            with _reporting_plugin_errors():
+                source.refresh_api_key_hook(source)
+        # The key's name differs between releases of the library.
+        header = source.api_key.get("BearerToken") or source.api_key.get("authorization")
+        return str(header).strip() if header else None
+
+    return from_source
+
+
+def _set_proxy(configuration: Any, settings: Params, from_kubeconfig: str | None) -> None:
+    proxy, host = settings["proxy"] or from_kubeconfig, urlsplit(configuration.host)
+    if not proxy and host.hostname not in ("localhost", "127.0.0.1", "::1"):
+        proxy = None if should_bypass_proxies(configuration.host, None) else getproxies().get(host.scheme)
+    if proxy and settings["no_proxy"] and should_bypass_proxies(configuration.host, settings["no_proxy"]):
+        proxy = None
+    configuration.proxy, configuration.no_proxy = proxy or "", ""
+    if proxy:
+        headers, address = dict(settings["proxy_headers"]), urlsplit(proxy)
+        if address.username and not headers["proxy_basic_auth"]:
+            headers["proxy_basic_auth"] = unquote(f"{address.username}:{address.password or ''}")
+        configuration.proxy_headers = make_headers(**headers)

@@ -1,0 +1,168 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""Keeps a live copy of some objects by watching them, so that waiting costs no polling."""
+
+from __future__ import annotations
+
+import json
+import threading
+import time
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from .._errors import ApiError, KubetrainError, UnreachableError
+from .client import Client, chunks, interrupt, is_transient
+from .resources import Object, Resource
+
+WATCH_SECONDS = 290
+#: How long a wait outlasts an API server that does not answer.
+OUTAGE_SECONDS = 600
+
+
+class Watcher:
+    """A set of views with one signal for all of them. Use it as a context manager."""
+
+    def __init__(self, client: Client) -> None:
+        self.client = client
+        self.closed = threading.Event()
+        self._signal = threading.Event()
+        self._failure: Exception | None = None
+        self._responses: set[Any] = set()
+
+    def __enter__(self) -> Watcher:
+        return self
+
+    def __exit__(self, *_exception: object) -> None:
+        self.closed.set()
+        for response in list(self._responses):
+            interrupt(response)
+
+    def view(
+        self, resource: Resource, namespace: str | None, labels: str = "", fields: str = "", optional: bool = False
+    ) -> View:
+        """Lists the objects now and follows them from there. An optional view stays empty where it is forbidden."""
+        view = View(self, resource, namespace, labels, fields)
+        try:
+            view.relist()
+        except ApiError as error:
+            if optional and error.status in (403, 404):
+                return view
+            raise
+        self.spawn(view.follow, optional)
+        return view
+
+    def wait(self, timeout: float | None = None) -> bool:
+        """Blocks until something has changed since the last call; False when the timeout came first."""
+        changed = self._signal.wait(None if timeout is None else max(timeout, 0))
+        self._signal.clear()
+        if self._failure:
+            raise self._failure
+        return changed
+
+    def notify(self) -> None:
+        self._signal.set()
+
+    def spawn(self, work: Callable[[], None], optional: bool = False) -> None:
+        """Runs `work` in the background. Unless it is optional, its error is raised by `wait`."""
+
+        def guarded() -> None:
+            try:
+                work()
+            except Exception as error:
+                if not optional and not self.closed.is_set():
+                    self._failure = error
+                    self.notify()
+
+        threading.Thread(target=guarded, daemon=True).start()
+
+    def stream(self, path: str, query: Object, read_timeout: float | None) -> Iterator[bytes]:
+        """The data of a long request that ends when the watcher closes."""
+        response = self.client.open("GET", path, query, read_timeout=read_timeout, retries=0)
+        self._responses.add(response)
+        try:
+            if self.closed.is_set():
+                interrupt(response)
+            yield from chunks(response)
+        finally:
+            self._responses.discard(response)
+
+
+class View:
+    """The current state of the objects that match one selector."""
+
+    def __init__(self, watcher: Watcher, resource: Resource, namespace: str | None, labels: str, fields: str) -> None:
+        self._watcher, self._resource, self._namespace = watcher, resource, namespace
+        self._labels, self._fields = labels, fields
+        self._objects: dict[str, Object] = {}
+        self._version = ""
+        #: The last state of the objects that were deleted while watched, by UID.
+        self.deleted: dict[str, Object] = {}
+
+    @property
+    def items(self) -> list[Object]:
+        return list(self._objects.copy().values())
+
+    def by_uid(self, uid: str) -> Object | None:
+        return self._objects.get(uid)
+
+    def relist(self) -> None:
+        listing = self._watcher.client.list(self._resource, self._namespace, self._labels, self._fields)
+        current = {item["metadata"]["uid"]: item for item in listing.items}
+        self.deleted.update({uid: item for uid, item in self._objects.items() if uid not in current})
+        self._objects, self._version = current, listing.version
+
+    def follow(self) -> None:
+        failing_since, pause = None, 0.1
+        while not self._watcher.closed.is_set():
+            started = time.monotonic()
+            try:
+                if not self._version:
+                    self.relist()
+                    self._watcher.notify()
+                self._watch_once()
+                failing_since = None
+            except KubetrainError as error:
+                if isinstance(error, ApiError) and error.status == 410:
+                    self._version = ""
+                else:
+                    if failing_since is None or time.monotonic() - started > 30:
+                        failing_since = time.monotonic()
+                    # A server that has just restarted refuses everyone until it has loaded its RBAC rules.
+                    starting = isinstance(error, ApiError) and error.status in (401, 403, 404)
+                    patience = OUTAGE_SECONDS if is_transient(error) else 60 if starting else 0
+                    if time.monotonic() - failing_since >= patience:
+                        raise
+            pause = 0.1 if time.monotonic() - started > 5 else min(pause * 2, 3)
+            self._watcher.closed.wait(pause)
+
+    def _watch_once(self) -> None:
+        query = {
+            "watch": "true",
+            "allowWatchBookmarks": "true",
+            "timeoutSeconds": WATCH_SECONDS,
+            "resourceVersion": self._version,
+            "labelSelector": self._labels,
+            "fieldSelector": self._fields,
+        }
+        pending = b""
+        for chunk in self._watcher.stream(self._resource.path(self._namespace), query, WATCH_SECONDS + 30):
+            *lines, pending = (pending + chunk).split(b"\n")
+            for line in filter(None, lines):
+                try:
+                    event = json.loads(line)
+                except ValueError:
+                    raise UnreachableError("The API server's watch stream was garbled.") from None
+                self._apply(event["type"], event["object"])
+
+    def _apply(self, change: str, obj: Object) -> None:
+        if change == "ERROR":
+            raise ApiError(f"The watch ended: {obj.get('message')}", 410)  # Listing again mends every such error.
+        self._version = obj["metadata"]["resourceVersion"]
+        if change == "BOOKMARK":
+            return
+        uid = obj["metadata"]["uid"]
+        if change == "DELETED":
+            self.deleted[uid] = obj
+            self._objects.pop(uid, None)
+        else:
+            self._objects[uid] = obj
+        self._watcher.notify()

@@ -1,0 +1,37 @@
+import os
+
+import pytest
+from support.cluster import Namespace, eventually
+from support.fault_proxy import FaultProxy
+from support.tasks import Tasks
+
+
+@pytest.fixture(scope="session", autouse=True)
+def image():
+    """A small image with sh and python3. It is set only for the test cluster, so no test can touch another."""
+    if "KUBETRAIN_TEST_IMAGE" not in os.environ:
+        pytest.exit("These tests need the test cluster: run `make cluster`, then `. .sandbox/env`.", 1)
+    return os.environ["KUBETRAIN_TEST_IMAGE"]
+
+
+@pytest.fixture
+def namespace():
+    namespace = Namespace(f"test-{os.urandom(4).hex()}")
+    namespace.kubectl("create", "namespace", namespace.name)
+    eventually(lambda: namespace.get("serviceaccount", "default"), "the default account", interval=0.1)
+    yield namespace
+    namespace.kubectl("delete", "namespace", namespace.name, "--wait=false")
+
+
+@pytest.fixture
+def tasks(request, namespace, tmp_path):
+    """Runs modules in the test's namespace, by the path that the test's parameter or KUBETRAIN_TEST_PATH names."""
+    path = getattr(request, "param", os.environ.get("KUBETRAIN_TEST_PATH", "direct"))
+    return Tasks(tmp_path, path, {"namespace": namespace.name})
+
+
+@pytest.fixture
+def proxy():
+    proxy = FaultProxy()
+    yield proxy
+    proxy.close()
