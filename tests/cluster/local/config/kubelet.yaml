@@ -1,0 +1,26 @@
+---
+apiVersion: kubelet.config.k8s.io/v1beta1
+kind: KubeletConfiguration
+authentication:
+  x509: {clientCAFile: pki/ca.crt}
+authorization: {mode: AlwaysAllow}
+clusterDNS: [$node_address]
+clusterDomain: cluster.local
+resolvConf: ""
+volumePluginDir: /var/lib/flex-volumes
+
+maxPods: 250
+kubeAPIQPS: 500
+kubeAPIBurst: 1000
+registryPullQPS: 0
+serializeImagePulls: false
+
+# The node is a guest on this machine: it manages neither its cgroups, nor its swap, nor its disk.
+cgroupDriver: cgroupfs
+cgroupsPerQOS: false
+enforceNodeAllocatable: []
+featureGates: {KubeletInUserNamespace: true}
+oomScoreAdj: 0
+failSwapOn: false
+imageGCHighThresholdPercent: 100
+evictionHard: {nodefs.available: 0%, imagefs.available: 0%}

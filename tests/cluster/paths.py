@@ -1,0 +1,27 @@
+"""Where things are kept. All that is large or shared between checkouts lives in the cache."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from pathlib import Path
+
+PACKAGE = Path(__file__).resolve().parent
+CHECKOUT = PACKAGE.parents[1]
+SANDBOX = CHECKOUT / ".sandbox"
+
+_USER_CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+CACHE = Path(os.environ.get("KUBETRAIN_CACHE") or _USER_CACHE / "kubetrain").resolve()
+VENV = CACHE / "venv"
+BIN = CACHE / "bin"
+CRDS = CACHE / "crds"
+REGISTRY_STORE = CACHE / "registry"
+CACHED_REPOSITORIES = "recipes"
+
+STATE = CACHE / "cluster"
+KUBECONFIG = STATE / "kubeconfig"
+AUDIT_LOG = STATE / "log" / "audit.log"
+
+
+def short_id(path: Path) -> str:
+    return hashlib.sha256(bytes(path)).hexdigest()[:12]

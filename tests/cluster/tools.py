@@ -1,0 +1,110 @@
+"""Installs what is missing: Python packages, conda-forge programs and Debian packages."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Mapping, Sequence
+from functools import cache
+from pathlib import Path
+
+from . import paths
+from .shell import ClusterError, locked, run, say, succeeds
+
+KUBERNETES_VERSION = "1.34"
+REQUIREMENTS = (paths.CHECKOUT / "requirements.txt", paths.CHECKOUT / "tests" / "requirements.txt")
+
+
+def install_venv(venv: Path = paths.VENV, python: str = sys.executable, extra: Sequence[str] = ()) -> None:
+    """Make a virtual environment that satisfies the requirement files."""
+    wanted = hashlib.sha256(b"".join(path.read_bytes() for path in REQUIREMENTS) + repr(extra).encode()).hexdigest()
+    stamp = venv / "requirements.sha256"
+    with locked(venv.name):
+        if not (venv / "bin" / "python").exists() or not (venv / "bin" / "pip").exists():
+            run(python, "-m", "venv", "--clear", venv)
+        if not stamp.exists() or stamp.read_text() != wanted:
+            say(f"Installing Python packages into {venv}")
+            run(venv / "bin" / "pip", "install", *(f"--requirement={path}" for path in REQUIREMENTS), *extra)
+            stamp.write_text(wanted)
+
+
+def conda_prefix(*packages: str) -> Path:
+    """Return a cached folder with these conda-forge packages installed."""
+    prefix = paths.CACHE / "conda" / hashlib.sha256(" ".join(packages).encode()).hexdigest()[:12]
+    with locked("conda"):
+        if not (prefix / ".complete").exists():
+            installer = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
+            if installer is None:
+                raise ClusterError(
+                    f"{', '.join(packages)} come from conda-forge. Install micromamba, mamba or conda, and run this "
+                    "again: https://mamba.readthedocs.io/en/latest/installation/micromamba-installation.html"
+                )
+            say(f"Installing {', '.join(packages)} from conda-forge")
+            shutil.rmtree(prefix, ignore_errors=True)
+            run(installer, "create", "--yes", "--prefix", prefix, "--override-channels", "-c", "conda-forge", *packages)
+            (prefix / ".complete").touch()
+    return prefix
+
+
+def install_program(program: str, *packages: str) -> None:
+    """Put a program on the sandbox's PATH: the machine's own, else conda-forge's."""
+    link = paths.BIN / program
+    if not link.exists():
+        symlink(link, Path(shutil.which(program) or conda_prefix(*packages) / "bin" / program))
+
+
+def install_kubectl() -> None:
+    install_program("kubectl", f"kubernetes-client={KUBERNETES_VERSION}")
+
+
+def install_debian_packages(packages: Mapping[str, str]) -> None:
+    """Install each package whose program (a name on PATH, or an absolute path) is missing."""
+    with locked("apt"):
+        missing = [package for package, program in packages.items() if not shutil.which(program)]
+        if missing:
+            _prepare_apt(missing)
+            say(f"Installing {', '.join(missing)} with apt-get")
+            install = ("apt-get", "install", "--yes", "--no-install-recommends", "--no-remove")
+            run(
+                *install, "-oDPkg::Lock::Timeout=300", *missing, env={**os.environ, "DEBIAN_FRONTEND": "noninteractive"}
+            )
+
+
+def unpacked_debian_packages(*packages: str) -> Path:
+    """Return the programs of packages that would start a machine-wide service if they were installed."""
+    root = paths.CACHE / "debian" / "+".join(packages)
+    with locked("apt"):
+        if not root.exists():
+            _prepare_apt(packages)
+            say(f"Unpacking {', '.join(packages)}")
+            root.parent.mkdir(exist_ok=True)
+            with tempfile.TemporaryDirectory(dir=root.parent) as name:
+                scratch = Path(name)
+                run("apt-get", "download", *packages, cwd=scratch)
+                for archive in list(scratch.glob("*.deb")):
+                    run("dpkg-deb", "--extract", archive, scratch / "root")
+                (scratch / "root").rename(root)
+    return root / "usr" / "bin"
+
+
+def symlink(link: Path, target: Path) -> None:
+    """Point a link at its target, with no moment at which it is absent."""
+    link.parent.mkdir(parents=True, exist_ok=True)
+    fresh = link.with_name(f".{link.name}.{os.getpid()}")
+    fresh.symlink_to(target)
+    fresh.replace(link)
+
+
+def _prepare_apt(packages: Sequence[str]) -> None:
+    if os.geteuid() != 0 or not shutil.which("apt-get"):
+        raise ClusterError(f"These Debian packages are needed, and take root and apt-get: {' '.join(packages)}")
+    _update_package_lists()
+
+
+@cache
+def _update_package_lists() -> None:
+    if not succeeds("apt-get", "update"):
+        say("apt-get update failed for some source; going on with the package lists at hand")
