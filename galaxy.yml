@@ -16,4 +16,21 @@ tags:
   - tensorflow
   - gpu
 dependencies: {}
-build_ignore: []
+build_ignore:
+  - .ansible
+  - .ansible-lint
+  - .ci
+  - .github
+  - .gitignore
+  - .hypothesis
+  - .mypy_cache
+  - .pytest_cache
+  - .ruff_cache
+  - .sandbox
+  - Makefile
+  - demo
+  - dist
+  - extensions
+  - pyproject.toml
+  - results
+  - tests

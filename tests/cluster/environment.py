@@ -46,6 +46,8 @@ def _tool_lines() -> list[str]:
     return [
         f'export PATH={shlex.quote(str(paths.VENV / "bin"))}:{shlex.quote(str(paths.BIN))}:"$PATH"',
         *_exports({"KUBETRAIN_CACHE": paths.CACHE, "ANSIBLE_COLLECTIONS_PATH": collections, "PYTHONPATH": collections}),
+        # ansible-core 2.19 draws this warning from new releases of cryptography, at every start.
+        *_exports({"PYTHONWARNINGS": "ignore:DSA is deprecated"}),
         *(f'[ -n "${{{name}:-}}" ] || export {name}={shlex.quote(str(path))}' for name, path in folders.items()),
     ]
 

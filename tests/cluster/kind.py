@@ -76,7 +76,7 @@ class KindProvider:
             "--network=bridge",
             f"--publish=127.0.0.1:{cluster.registry_port}:5000",
             f"--volume={REGISTRY}:/var/lib/registry",
-            "docker.io/library/registry:2",
+            "docker.io/library/registry:3",
         )
         # The API server would create the log readable by root only.
         paths.AUDIT_LOG.touch()
@@ -102,7 +102,7 @@ class KindProvider:
         _engine("exec", NODE, "crictl", "stop", "--timeout=0", container)
 
     def environment(self) -> dict[str, str]:
-        return {}
+        return {"KUBETRAIN_IMAGE_ENGINE": working_engine() or ""}
 
     def debian_image(self) -> str:
         return "docker.io/library/debian:bookworm-slim"

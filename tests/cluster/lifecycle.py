@@ -16,7 +16,7 @@ PRETEND_GPUS = 8
 
 
 def install_tools() -> None:
-    tools.install_venv()
+    tools.install_venv(paths.VENV.name, tools.requirements())
     environment.write_tools_file()
 
 

@@ -18,17 +18,23 @@ KUBERNETES_VERSION = "1.34"
 REQUIREMENTS = (paths.CHECKOUT / "requirements.txt", paths.CHECKOUT / "tests" / "requirements.txt")
 
 
-def install_venv(venv: Path = paths.VENV, python: str = sys.executable, extra: Sequence[str] = ()) -> None:
-    """Make a virtual environment that satisfies the requirement files."""
-    wanted = hashlib.sha256(b"".join(path.read_bytes() for path in REQUIREMENTS) + repr(extra).encode()).hexdigest()
-    stamp = venv / "requirements.sha256"
-    with locked(venv.name):
+def requirements() -> list[str]:
+    lines = (line.partition("#")[0].strip() for path in REQUIREMENTS for line in path.read_text().splitlines())
+    return [line for line in lines if line]
+
+
+def install_venv(name: str, packages: Sequence[str], python: str = sys.executable) -> Path:
+    """Return a cached virtual environment that has these packages."""
+    venv, wanted = paths.CACHE / name, "\n".join(packages)
+    stamp = venv / "installed.txt"
+    with locked(name):
         if not (venv / "bin" / "python").exists() or not (venv / "bin" / "pip").exists():
             run(python, "-m", "venv", "--clear", venv)
         if not stamp.exists() or stamp.read_text() != wanted:
             say(f"Installing Python packages into {venv}")
-            run(venv / "bin" / "pip", "install", *(f"--requirement={path}" for path in REQUIREMENTS), *extra)
+            run(venv / "bin" / "pip", "install", *packages)
             stamp.write_text(wanted)
+    return venv
 
 
 def conda_prefix(*packages: str) -> Path:

@@ -31,6 +31,7 @@ _CONDA_PACKAGES = (
     "etcd",
     "coredns",
 )
+_SYSTEM_PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
 # Locked for as long as the node lives, so a process ID read from it is never a stale one.
 _PID_FILE = paths.STATE / "unshare.pid"
 
@@ -63,7 +64,7 @@ class LocalProvider:
             process = subprocess.Popen(
                 ["unshare", *namespaces, *node, _kubernetes_programs(), _container_programs()],
                 cwd=paths.CHECKOUT,
-                env={"PATH": "/usr/sbin:/usr/bin:/sbin:/bin:" + os.environ["PATH"], "KUBETRAIN_CACHE": paths.CACHE},
+                env={"PATH": f"{_SYSTEM_PATH}:{os.environ['PATH']}", "KUBETRAIN_CACHE": str(paths.CACHE)},
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
@@ -103,7 +104,7 @@ class LocalProvider:
         wait_until("the API server to end", lambda: not any(Path(f"/proc/{pid}").exists() for pid in victims))
 
     def environment(self) -> dict[str, str]:
-        return buildah.ENVIRONMENT
+        return {**buildah.ENVIRONMENT, "KUBETRAIN_IMAGE_ENGINE": "buildah"}
 
     def debian_image(self) -> str:
         return buildah.debian_image()

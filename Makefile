@@ -1,0 +1,88 @@
+# Every target installs what it needs. See docs/testing.md.
+
+PYTHON ?= python3
+WORKERS ?= 4
+# Further arguments for pytest, such as PYTEST_ARGS='-k checksum'.
+PYTEST_ARGS ?=
+
+# What `make test` leaves to `make test-all`, besides the tests marked slow.
+SLOW_SCENARIOS :=
+SLOW_IMAGES := horovod
+
+ALL_SCENARIOS := $(notdir $(patsubst %/,%,$(dir $(wildcard extensions/molecule/*/molecule.yml))))
+ALL_IMAGES := $(notdir $(wildcard tests/cluster/recipes/*))
+SCENARIOS ?= $(if $(SLOW),$(ALL_SCENARIOS),$(filter-out $(SLOW_SCENARIOS),$(ALL_SCENARIOS)))
+IMAGES := $(if $(SLOW),$(ALL_IMAGES),$(filter-out $(SLOW_IMAGES),$(ALL_IMAGES)))
+QUICK := $(if $(SLOW),,and not slow)
+
+TYPED := plugins demo tests/cluster tests/tools
+TRAINERS := $(sort $(dir $(wildcard playbooks/files/*/*.py)))
+
+WITH_TOOLS := . .sandbox/tools &&
+WITH_CLUSTER := . .sandbox/env &&
+# Status 5 means that PYTEST_ARGS left one of the two integration runs without a test.
+ALLOW_EMPTY := $(if $(PYTEST_ARGS),|| [ $$? -eq 5 ])
+
+.NOTPARALLEL:
+.PHONY: help tools cluster cluster-down crds test-images demo lint unit integration molecule test test-all \
+	test-versions bench docs build
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-14s %s\n", $$1, $$2 }' Makefile
+
+tools:
+	@$(PYTHON) -m tests.cluster tools
+
+cluster: ## Start the test cluster (CLUSTER=kind or local) and write .sandbox/env
+	@$(PYTHON) -m tests.cluster up
+
+cluster-down: ## Remove the test cluster
+	@$(PYTHON) -m tests.cluster down
+
+crds: ## Download the operators' CRDs for the tests of the operator backend
+	@$(PYTHON) -m tests.cluster crds
+
+test-images: cluster
+	@$(PYTHON) -m tests.cluster image $(IMAGES) >/dev/null
+
+demo: cluster ## Train the pet detector on the test cluster (PETS_DATA=FOLDER or official)
+	@demo/run "$$PETS_DATA"
+
+lint: tools ## Check style, types, module documentation and the generated reference
+	$(WITH_TOOLS) ruff check . && ruff format --check .
+	$(WITH_TOOLS) mypy $(TYPED)
+	$(WITH_TOOLS) for trainer in $(TRAINERS); do MYPYPATH=$$trainer mypy $$trainer || exit; done
+	$(WITH_TOOLS) ansible-lint
+	$(WITH_TOOLS) python -m tests.tools.validate_modules
+	$(WITH_TOOLS) python -m tests.tools.reference --check
+	$(WITH_TOOLS) python -m tests.tools.lint_workflows
+
+unit: tools ## Run the tests that need no cluster
+	$(WITH_TOOLS) pytest tests/unit tests/release -n auto --maxprocesses $(WORKERS) --dist loadgroup \
+		-m "not disruptive $(QUICK)" $(PYTEST_ARGS)
+
+integration: test-images ## Run the tests that need the cluster
+	$(WITH_CLUSTER) pytest tests/integration -n $(WORKERS) --dist loadgroup \
+		-m "not disruptive $(QUICK)" $(PYTEST_ARGS) $(ALLOW_EMPTY)
+	$(WITH_CLUSTER) pytest tests/integration -m "disruptive $(QUICK)" $(PYTEST_ARGS) $(ALLOW_EMPTY)
+
+molecule: test-images ## Run the molecule scenarios (SCENARIOS='NAME ...')
+	$(WITH_CLUSTER) molecule test $(addprefix --scenario-name=,$(SCENARIOS))
+
+test: lint unit integration molecule ## Run all of the above but the slow tests
+
+test-all: ## Run everything, slow tests and other ansible-core versions included
+	$(MAKE) test SLOW=1
+	$(MAKE) test-versions
+
+test-versions: cluster ## Run the core tests on the oldest and the newest ansible-core
+	$(WITH_CLUSTER) python -m tests.tools.versions $(VERSIONS)
+
+bench: cluster ## Measure speed beside the peers
+	$(WITH_CLUSTER) python -m tests.benchmarks $(BENCH_ARGS)
+
+docs: tools ## Generate docs/reference/ from the modules and roles
+	$(WITH_TOOLS) python -m tests.tools.reference
+
+build: tools ## Build the package into dist/
+	$(WITH_TOOLS) ansible-galaxy collection build --force --output-path dist

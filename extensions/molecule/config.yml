@@ -1,0 +1,23 @@
+---
+# What all scenarios share. The default scenario creates and destroys the cluster for them.
+prerun: false
+shared_state: true
+
+ansible:
+  cfg:
+    defaults:
+      callback_result_format: yaml
+    connection:
+      pipelining: true
+  executor:
+    args:
+      ansible_playbook:
+        - --inventory=${MOLECULE_SCENARIO_DIRECTORY}/../inventory.yml
+
+scenario:
+  test_sequence:
+    - prepare
+    - converge
+    - idempotence
+    - verify
+    - cleanup

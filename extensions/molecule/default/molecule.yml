@@ -1,0 +1,6 @@
+---
+scenario:
+  test_sequence:
+    - create
+    - verify
+    - destroy

@@ -1,0 +1,55 @@
+"""Runs the unit tests and the core integration tests on the oldest and the newest supported ansible-core."""
+
+from __future__ import annotations
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+from ..cluster import paths, tools
+from ..cluster.shell import ClusterError, run, say, succeeds
+
+VERSIONS = {"oldest": ("3.10", "ansible-core==2.16.*"), "newest": ("3.13", "ansible-core")}
+# They do not depend on the version, and would hold ansible-core to the versions that they support.
+CHECKERS = {"ansible", "ansible-core", "ansible-lint", "molecule", "mypy", "ruff"}
+# What meets Ansible itself: both ways of running a module, the roles, and the examples.
+SELECTIONS = (
+    ("tests/unit", "tests/release/test_examples.py", "-m", "not slow"),
+    ("tests/integration", "-m", "through_ansible and not slow and not disruptive"),
+)
+
+
+def environment_for(name: str) -> Path:
+    version, ansible = VERSIONS[name]
+    python = f"python{version}"
+    if not succeeds(python, "--version"):
+        python = str(tools.conda_prefix(f"python={version}") / "bin" / "python")
+    packages = [line for line in tools.requirements() if re.split(r"[^\w.-]", line)[0] not in CHECKERS]
+    return tools.install_venv(f"venv-{name}", [ansible, *packages], python)
+
+
+def passes(name: str) -> bool:
+    programs = environment_for(name) / "bin"
+    say(f"Testing on {run(programs / 'ansible', '--version').splitlines()[0]}, Python {VERSIONS[name][0]}")
+    env = {**os.environ, "PATH": f"{programs}{os.pathsep}{os.environ['PATH']}"}
+    pytest = [str(programs / "pytest"), "--numprocesses=4", "--dist=loadgroup"]
+    statuses = [subprocess.call([*pytest, *tests], cwd=paths.CHECKOUT, env=env) for tests in SELECTIONS]
+    return not any(statuses)
+
+
+def main() -> None:
+    names = sys.argv[1:] or list(VERSIONS)
+    if not set(names) <= set(VERSIONS):
+        sys.exit(f"VERSIONS takes {' and '.join(VERSIONS)}.")
+    try:
+        failed = [name for name in names if not passes(name)]
+    except ClusterError as error:
+        sys.exit(str(error))
+    if failed:
+        sys.exit(f"Tests failed on the {' and the '.join(failed)} ansible-core.")
+
+
+if __name__ == "__main__":
+    main()
