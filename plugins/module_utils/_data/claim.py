@@ -1,0 +1,191 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""Private: the claim itself: making it, growing it, its copy of the receipt, and who is using it."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+
+from .._errors import ApiError, InputError, KubetrainError
+from .._kube import values
+from .._kube.client import Client
+from .._kube.resources import CLAIM, POD, Object, dig, without_empty
+from .._programs.loader.receipt import Record, dump_receipt, parse_receipt
+from .._task import Params
+
+RECEIPT = "kubetrain.io/receipt"
+LOADER_LABEL = "kubetrain.io/loader"
+_ACCESS_MODES = {"RWO": "ReadWriteOnce", "RWX": "ReadWriteMany", "ROX": "ReadOnlyMany", "RWOP": "ReadWriteOncePod"}
+
+
+@dataclass(frozen=True)
+class ClaimIntent:
+    """Settings that are left out accept whatever an existing claim has."""
+
+    name: str
+    size: str | None
+    storage_class: str | None
+    access_modes: list[str]
+    labels: dict[str, str]
+
+    @classmethod
+    def from_params(cls, params: Params) -> ClaimIntent:
+        size, storage_class = (str(params[key] or "").strip() for key in ("size", "storage_class"))
+        modes = [_ACCESS_MODES.get(mode.strip().upper(), mode) for mode in params["access_modes"] or [] if mode.strip()]
+        return cls(
+            name=values.object_name(params["name"], "name"),
+            size=values.byte_size(size, "size") if size else None,
+            storage_class=values.object_name(storage_class, "storage_class") if storage_class else None,
+            access_modes=sorted({values.choice(mode, "access_modes", (*_ACCESS_MODES.values(),)) for mode in modes}),
+            labels=values.labels(params["labels"], "labels"),
+        )
+
+
+def title(claim: Object) -> str:
+    return f"claim {claim['metadata']['namespace']}/{claim['metadata']['name']}"
+
+
+def requested_size(claim: Object) -> str:
+    return str(dig(claim, "spec", "resources", "requests", "storage"))
+
+
+def describe(claim: Object) -> Object:
+    return {
+        **{key: claim["metadata"].get(key) for key in ("name", "namespace", "uid")},
+        "labels": claim["metadata"].get("labels") or {},
+        "size": requested_size(claim),
+        "storage_class": claim["spec"].get("storageClassName"),
+        "access_modes": claim["spec"]["accessModes"],
+        "phase": dig(claim, "status", "phase"),
+    }
+
+
+def claim_manifest(intent: ClaimIntent, namespace: str) -> Object:
+    if not intent.size:
+        raise InputError(f"There is no claim {namespace}/{intent.name}. Give size to create it, or check the name.")
+    spec = {
+        "accessModes": intent.access_modes or ["ReadWriteOnce"],
+        "resources": {"requests": {"storage": intent.size}},
+        "storageClassName": intent.storage_class,
+    }
+    labels = {"app.kubernetes.io/managed-by": "kubetrain", **intent.labels}
+    return CLAIM.manifest({"name": intent.name, "namespace": namespace, "labels": labels}, spec=without_empty(spec))
+
+
+def require_usable(claim: Object) -> None:
+    if claim["metadata"].get("deletionTimestamp"):
+        raise KubetrainError(
+            f"The {title(claim)} is being deleted. Remove the pods that still mount it, then run again."
+        )
+    if claim["spec"].get("volumeMode") == "Block":
+        raise KubetrainError(f"The {title(claim)} is a raw block device, which holds no files. Use another claim.")
+
+
+def claim_patch(intent: ClaimIntent, claim: Object) -> Object:
+    """What brings an existing claim to the intent. Refuses whatever would take a new claim."""
+    spec, patch = claim["spec"], {}
+    for option, wanted, found in (
+        ("storage_class", intent.storage_class, spec.get("storageClassName")),
+        ("access_modes", intent.access_modes, sorted(spec["accessModes"])),
+    ):
+        if wanted and wanted != found:
+            raise KubetrainError(
+                f"The {title(claim)} has {option} {found}, not {wanted}, and a claim is never made again. "
+                f"Leave out {option}, or load a claim of another name."
+            )
+    size = requested_size(claim)
+    growth = values.parse_quantity(intent.size or size, "size") - values.parse_quantity(size, "size")
+    if growth < 0:
+        raise KubetrainError(
+            f"The {title(claim)} has size {size} and cannot shrink to {intent.size}. Set size to {size}, or leave it out."
+        )
+    if growth:
+        patch["spec"] = {"resources": {"requests": {"storage": intent.size}}}
+    if not intent.labels.items() <= (claim["metadata"].get("labels") or {}).items():
+        patch["metadata"] = {"labels": intent.labels}
+    return patch
+
+
+def patch_claim(client: Client, claim: Object, patch: Object, dry_run: bool = False) -> Object:
+    metadata = claim["metadata"]
+    guarded = {**patch, "metadata": {**patch.get("metadata", {}), "uid": metadata["uid"]}}
+    try:
+        return client.patch(CLAIM, metadata["namespace"], metadata["name"], guarded, dry_run)
+    except ApiError as error:
+        if "spec" in patch and re.search(r"resize|immutable", error.server_message):
+            raise KubetrainError(
+                f"The {title(claim)} cannot grow from {requested_size(claim)} to {requested_size(patch)}: only a bound "
+                "claim whose storage class allows volume expansion can. Keep its size, or load a larger claim."
+            ) from None
+        raise
+
+
+def noted_records(claim: Object) -> list[Record] | None:
+    """The receipt as the claim's annotation has it; None where only the volume can tell."""
+    try:
+        records, document = parse_receipt(dig(claim, "metadata", "annotations", RECEIPT) or "")
+    except ValueError:
+        return None
+    # A claim made from a saved manifest carries the annotation, but not the data.
+    return records if document.get("claim_uid") == claim["metadata"]["uid"] else None
+
+
+def note_records(client: Client, claim: Object, records: list[Record] | None) -> Object:
+    receipt = None if records is None else dump_receipt(records, claim_uid=claim["metadata"]["uid"])
+    return patch_claim(client, claim, {"metadata": {"annotations": {RECEIPT: receipt}}})
+
+
+@dataclass(frozen=True)
+class Holder:
+    """A pod that mounts the claim."""
+
+    pod: Object
+    #: The folders of the claim that it sees; the empty string is all of it.
+    folders: frozenset[str]
+
+    @property
+    def is_live(self) -> bool:
+        return dig(self.pod, "status", "phase") not in ("Succeeded", "Failed")
+
+    @property
+    def is_loader(self) -> bool:
+        return LOADER_LABEL in self._labels
+
+    @property
+    def reads_data(self) -> bool:
+        """TensorBoard outlives its job and reads only logs."""
+        return self.is_live and not self.is_loader and "tensorboard" not in self._labels.get("kubetrain.io/role", "")
+
+    @property
+    def _labels(self) -> dict[str, str]:
+        return self.pod["metadata"].get("labels") or {}
+
+    def __str__(self) -> str:
+        job = self._labels.get("kubetrain.io/job")
+        return f"{self.pod['metadata']['name']} ({dig(self.pod, 'status', 'phase')}{f', job {job}' if job else ''})"
+
+
+def holders_of(client: Client, claim: Object) -> list[Holder]:
+    holders = []
+    for pod in client.list(POD, claim["metadata"]["namespace"]).items:
+        spec = pod["spec"]
+        volumes = {
+            volume["name"]
+            for volume in spec.get("volumes") or []
+            if dig(volume, "persistentVolumeClaim", "claimName") == claim["metadata"]["name"]
+        }
+        if volumes:
+            containers = [*spec.get("initContainers", []), *spec["containers"]]
+            mounts = [
+                mount for each in containers for mount in each.get("volumeMounts", []) if mount["name"] in volumes
+            ]
+            folders = (
+                "/".join(p for p in mount.get("subPath", "").split("/") if p not in ("", ".")) for mount in mounts
+            )
+            holders.append(Holder(pod, frozenset(folders)))
+    return holders
+
+
+def named(holders: list[Holder]) -> str:
+    more = f" and {len(holders) - 10} more" if len(holders) > 10 else ""
+    return f"pod{'s' * (len(holders) > 1)} {', '.join(map(str, holders[:10]))}{more}"

@@ -1,0 +1,148 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""Private: brings a task's sources onto a claim, starting a loader only when the receipt leaves a doubt."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass, field
+
+from .._errors import KubetrainError
+from .._kube.client import Client
+from .._kube.resources import CLAIM, POD, Object, dig
+from .._programs.loader.problem import Problem
+from .._programs.loader.receipt import Record, displaced, parse_receipt
+from .._programs.loader.tree import is_under
+from .._task import Task
+from .claim import RECEIPT, Holder, holders_of, named, note_records, noted_records, title
+from .loader_pod import LOAD, LoaderPod, has_ended, loader_manifest, pod_name, remove_pod
+from .session import Session, in_loader
+from .sources import Source
+
+
+@dataclass
+class Outcome:
+    claim: Object
+    before: list[Record]
+    after: list[Record]
+    #: Keys of the sources whose files were written, or in check mode would be.
+    written: set[str] = field(default_factory=set)
+    damaged: list[str] = field(default_factory=list)
+    changed: bool = False
+
+
+class Load:
+    def __init__(self, client: Client, task: Task, claim: Object, sources: list[Source]) -> None:
+        self._client, self._task, self._claim, self._sources = client, task, claim, sources
+        self._orders = [source.order for source in sources]
+        self._must_look = bool(task.params["verify"]) or any(order.refresh != "never" for order in self._orders)
+        # Outlives a reconnection, after which the loader finds nothing left to do.
+        self._outcome: Outcome | None = None
+
+    def refuse_swap_under_job(self) -> None:
+        """The refusal that needs no pod. The loader's own, before it commits, knows each file."""
+        dests = [record.dest for record in displaced(noted_records(self._claim) or [], self._orders)]
+        readers = self._readers() if dests else []
+        self._refuse([r for r in readers if any(is_under(dest, folder) for dest in dests for folder in r.folders)])
+
+    def predict(self) -> Outcome:
+        """Check mode starts no pod, so it knows only what the annotation says."""
+        records = noted_records(self._claim) or []
+        held = {record.key for record in records}
+        written = {order.key for order in self._orders if order.key not in held or order.refresh == "always"}
+        leaving = displaced(records, self._orders)
+        if self._must_look and not written:
+            self._task.warn("Check mode starts no pod, so verify and refresh: changed were not tried.")
+        after = [record for record in records if record not in leaving]
+        return Outcome(self._claim, records, after, written, changed=bool(written or leaving))
+
+    def run(self) -> Outcome:
+        if settled := self._settled():
+            return settled
+        secrets = {order.secret for order in self._orders} - {""}
+        rclone = any(order.kind in ("s3", "gs") for order in self._orders)
+        holders = holders_of(self._client, self._claim)
+        manifest = loader_manifest(self._task.params, self._claim, LOAD, holders, secrets, rclone)
+        return in_loader(LoaderPod(self._client, self._task, self._claim, manifest), self._work, self._settled_since)
+
+    def _settled(self) -> Outcome | None:
+        records, metadata = noted_records(self._claim), self._claim["metadata"]
+        if not self._sources:
+            return Outcome(self._claim, records or [], records or [])
+        if records is None or self._must_look or displaced(records, self._orders):
+            return None
+        if not {order.key for order in self._orders} <= {record.key for record in records}:
+            return None
+        # A loader that is still there is at work for someone else, or was left by a playbook that died.
+        if pod := self._client.get(POD, metadata["namespace"], pod_name(metadata["name"], LOAD)):
+            if not has_ended(pod):
+                return None
+            remove_pod(self._client, pod)
+        return self._outcome or Outcome(self._claim, records, records)
+
+    def _settled_since(self) -> Outcome | None:
+        self._read_claim()
+        return self._settled()
+
+    def _read_claim(self) -> None:
+        metadata = self._claim["metadata"]
+        claim = self._client.get(CLAIM, metadata["namespace"], metadata["name"])
+        if not claim or claim["metadata"]["uid"] != metadata["uid"] or "deletionTimestamp" in claim["metadata"]:
+            raise KubetrainError(f"The {title(self._claim)} was deleted during the load. Run again to make a new one.")
+        self._claim = claim
+
+    def _work(self, session: Session) -> Outcome:
+        before = parse_receipt(session.ask("open", orders=[asdict(order) for order in self._orders])["receipt"])[0]
+        self._read_claim()
+        self._note(before or None)
+        damaged = [path for index, source in enumerate(self._sources) for path in self._stage(session, index, source)]
+        plan = session.ask("plan")
+        after = parse_receipt(plan["receipt"])[0]
+        changed = bool(plan["written"]) or {record.key for record in before} != {record.key for record in after}
+        readers = self._readers() if changed else []
+        if changed:
+            self._note(None)  # While files move, no annotation may vouch for either state.
+        if not (self._outcome and self._outcome.changed):
+            self._outcome = Outcome(self._claim, before, after, set(plan["written"]), damaged, changed)
+        blocked = session.ask("commit", busy_folders=[folder for r in readers for folder in r.folders])["blocked"]
+        self._note(before if blocked else after)
+        self._refuse([reader for reader in readers if reader.folders.intersection(blocked)])
+        self._outcome.claim, self._outcome.after = self._claim, after
+        return self._outcome
+
+    def _note(self, records: list[Record] | None) -> None:
+        noted = noted_records(self._claim)
+        if records is None:
+            outdated = bool(dig(self._claim, "metadata", "annotations", RECEIPT))
+        else:
+            outdated = noted is None or set(noted) != set(records)
+        if outdated:
+            self._claim = note_records(self._client, self._claim, records)
+
+    def _stage(self, session: Session, index: int, source: Source) -> list[str]:
+        """Returns the paths that `verify` found damaged."""
+        try:
+            session.send({"request": "stage", "index": index, "verify": self._task.params["verify"]})
+            while "result" not in (message := session.receive()):
+                if "send_manifest" in message:
+                    session.send({"manifest": source.manifest})
+                elif "send_files" in message:
+                    session.send_data(source.folder_pieces(message["send_files"]))
+                else:
+                    session.send_data(source.file_pieces(message["send_from"]))
+        except (Problem, OSError) as error:
+            cause = error if isinstance(error, Problem) else f"cannot read {error.filename}: {error.strerror}."
+            raise KubetrainError(
+                f"Cannot load {source.order.origin} onto {title(self._claim)}: {cause} The claim's data is as it was."
+            ) from None
+        return list(message["result"]["damaged"])
+
+    def _readers(self) -> list[Holder]:
+        if self._task.params["force"]:
+            return []
+        return [holder for holder in holders_of(self._client, self._claim) if holder.reads_data]
+
+    def _refuse(self, readers: list[Holder]) -> None:
+        if readers:
+            raise KubetrainError(
+                f"The data on {title(self._claim)} is not swapped while it is in use by {named(readers)}. "
+                "Wait for the job or stop it, load into another dest, or set force: true."
+            )

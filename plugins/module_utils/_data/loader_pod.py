@@ -1,0 +1,231 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""Private: the pod that mounts a claim for a load or a fetch.
+
+Its name is fixed for each claim, so it is the lock between playbooks, and a later run adopts one that was left behind.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import time
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+from .._errors import ApiError, KubetrainError
+from .._kube import helper_pods
+from .._kube.client import Client, ignoring
+from .._kube.diagnosis import Finding, diagnose, events_about, still_holds
+from .._kube.resources import EVENT, POD, Object, dig, without_empty
+from .._kube.watch import View, Watcher
+from .._programs import loader_boot
+from .._programs.loader.tree import digest_of
+from .._task import Params, Task
+from .claim import LOADER_LABEL, Holder, named, title
+
+LOADER_OPTIONS: dict[str, dict[str, Any]] = {
+    "loader_image": {"type": "str"},
+    "helper_pod": {"type": "dict"},
+    "start_timeout": {"type": "int", "default": 600},
+}
+RCLONE_IMAGE = "docker.io/rclone/rclone:1.71.1"
+CONTAINER, MOUNT, SECRETS = "loader", "/claim", "/secrets"
+LOAD, FETCH = "load", "fetch"
+_SPEC_HASH = "kubetrain.io/spec-hash"
+_QUIET_START_SECONDS = 3
+_OTHERS_START_SECONDS = 20
+
+
+def pod_name(claim: str, purpose: str) -> str:
+    if len(claim) > 50 or "." in claim:
+        claim = f"{claim[:40].replace('.', '-')}-{hashlib.sha256(claim.encode()).hexdigest()[:8]}"
+    return f"{claim}-{purpose}-pod"
+
+
+def loader_manifest(
+    params: Params,
+    claim: Object,
+    purpose: str,
+    holders: list[Holder],
+    secrets: Collection[str] = (),
+    rclone: bool = False,
+) -> Object:
+    """It holds no URL and no credential: those travel over the exec stream, or in the mounted Secrets."""
+    name, read_only = claim["metadata"]["name"], purpose == FETCH
+    volumes = [
+        {"name": "claim", "persistentVolumeClaim": {"claimName": name, "readOnly": read_only}},
+        {"name": "scratch", "emptyDir": {}},
+    ]
+    scratch = {"name": "scratch", "mountPath": loader_boot.SCRATCH}
+    mounts = [{"name": "claim", "mountPath": MOUNT, "readOnly": read_only}, scratch]
+    for index, secret in enumerate(sorted(secrets)):
+        # Optional, so that the loader starts and can name a Secret that is missing.
+        volumes.append({"name": f"secret-{index}", "secret": {"secretName": secret, "optional": True}})
+        mounts.append({"name": f"secret-{index}", "mountPath": f"{SECRETS}/{secret}", "readOnly": True})
+    image = helper_pods.helper_image(params["loader_image"], "KUBETRAIN_LOADER_IMAGE", helper_pods.PYTHON_IMAGE)
+    user = helper_pods.UNPRIVILEGED_USER
+    spec = {
+        "restartPolicy": "Never",
+        "terminationGracePeriodSeconds": 5,
+        "automountServiceAccountToken": False,
+        "enableServiceLinks": False,
+        # The group is what lets a user other than root write to a new volume.
+        "securityContext": {"runAsNonRoot": True, "runAsUser": user}
+        | ({} if read_only else {"fsGroup": user, "fsGroupChangePolicy": "OnRootMismatch"}),
+        "containers": [_container(CONTAINER, image, boot_command("idle"), mounts)],
+        "initContainers": [_rclone_container(params, scratch)] if rclone else [],
+        "volumes": volumes,
+        **_placement(claim, holders),
+    }
+    labels = {LOADER_LABEL: purpose, "app.kubernetes.io/managed-by": "kubetrain", **helper_pods.NO_SIDECAR_LABELS}
+    template = {"metadata": {"annotations": helper_pods.NO_SIDECAR_ANNOTATIONS}, "spec": without_empty(spec)}
+    pod = helper_pods.merge_template(template, helper_pods.as_pod_template(params["helper_pod"]))
+    if dig(pod, "spec", "securityContext", "runAsUser") == 0:
+        pod["spec"]["securityContext"]["runAsNonRoot"] = False
+    identity = {"name": pod_name(name, purpose), "namespace": claim["metadata"]["namespace"], "labels": labels}
+    metadata = helper_pods.merge_template(
+        pod["metadata"], {**identity, "annotations": {_SPEC_HASH: digest_of([pod])[:16]}}
+    )
+    return POD.manifest(metadata, spec=pod["spec"])
+
+
+def boot_command(*arguments: str) -> list[str]:
+    return ["python3", "-c", helper_pods.program_source(loader_boot), *arguments]
+
+
+def _container(name: str, image: str, command: list[str], mounts: list[Object]) -> Object:
+    # The user is set for the whole pod, where helper_pod can change it in one place.
+    context = {key: value for key, value in helper_pods.restricted_context(None).items() if key != "runAsNonRoot"}
+    # The limit is for the list of a source's files; the data itself streams.
+    return helper_pods.helper_container(name, image, command, "2Gi", volumeMounts=mounts, securityContext=context)
+
+
+def _rclone_container(params: Params, scratch: Object) -> Object:
+    image = helper_pods.helper_image(params["rclone_image"], "KUBETRAIN_RCLONE_IMAGE", RCLONE_IMAGE)
+    return _container(
+        "rclone", image, ["sh", "-c", f'cp "`command -v rclone`" {loader_boot.SCRATCH}/rclone'], [scratch]
+    )
+
+
+def _placement(claim: Object, holders: list[Holder]) -> Object:
+    """A claim that serves one node can be reached only on the node where it is in use."""
+    modes = claim["spec"]["accessModes"]
+    live = [holder for holder in holders if holder.is_live and holder.pod["spec"].get("nodeName")]
+    others = [holder for holder in live if not holder.is_loader]
+    if others and "ReadWriteOncePod" in modes:
+        raise KubetrainError(
+            f"The {title(claim)} is ReadWriteOncePod and {named(others)} holds it. Wait for it to end."
+        )
+    if not others or {"ReadWriteMany", "ReadOnlyMany"} & set(modes):
+        return {}
+    spec = others[0].pod["spec"]
+    term = {"matchFields": [{"key": "metadata.name", "operator": "In", "values": [spec["nodeName"]]}]}
+    return {
+        "affinity": {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [term]}}},
+        "tolerations": spec.get("tolerations"),
+    }
+
+
+def has_ended(pod: Object) -> bool:
+    return dig(pod, "status", "phase") in ("Succeeded", "Failed")
+
+
+def remove_pod(client: Client, pod: Object) -> None:
+    """Without a grace period: the loader is idle by now, or recovers, and the name is free at once."""
+    metadata = pod["metadata"]
+    options = {"gracePeriodSeconds": 0, "preconditions": {"uid": metadata["uid"]}}
+    with ignoring(404, 409):
+        client.request("DELETE", POD.path(metadata["namespace"], metadata["name"]), body=options)
+
+
+@dataclass
+class LoaderPod:
+    client: Client
+    task: Task
+    claim: Object
+    manifest: Object
+
+    def current(self) -> Object | None:
+        return self.client.get(POD, self.manifest["metadata"]["namespace"], self.manifest["metadata"]["name"])
+
+    def fits(self, pod: Object) -> bool:
+        """Another task's pod may have other Secrets or images."""
+        return bool(
+            dig(pod, "metadata", "annotations", _SPEC_HASH) == self.manifest["metadata"]["annotations"][_SPEC_HASH]
+        )
+
+    def running(self) -> Object | None:
+        """The running pod of this name, made if there is none; None if it went away and it is worth another try."""
+        pod = self.current() or self._create()
+        if pod and LOADER_LABEL not in (pod["metadata"].get("labels") or {}):
+            raise KubetrainError(
+                f"Pod {pod['metadata']['name']} is not a loader, but has its name. Rename or delete it."
+            )
+        if pod and has_ended(pod):
+            remove_pod(self.client, pod)
+            return None
+        try:
+            return pod and self._await_start(pod)
+        except KubetrainError:
+            if pod and self.fits(pod):
+                remove_pod(self.client, pod)
+            raise
+
+    def _create(self) -> Object | None:
+        with ignoring(409):
+            try:
+                return self.client.create(POD, self.manifest)
+            except ApiError as error:
+                if "security context constraint" not in error.server_message:
+                    raise
+            # OpenShift assigns the user and the group itself.
+            assigned = {"spec": {"securityContext": {"runAsUser": None, "fsGroup": None}}}
+            return self.client.create(POD, helper_pods.merge_template(self.manifest, assigned))
+        return None
+
+    def _await_start(self, pod: Object) -> Object | None:
+        namespace, name, uid = (pod["metadata"][key] for key in ("namespace", "name", "uid"))
+        started, shown, timeout = time.monotonic(), "", self.task.params["start_timeout"]
+        events: View | None = None
+        with Watcher(self.client) as watcher:
+            pods = watcher.view(POD, namespace, fields=f"metadata.name={name}")
+            while latest := pods.by_uid(uid):
+                ending = latest["metadata"].get("deletionTimestamp")
+                if dig(latest, "status", "phase") == "Running" and not ending:
+                    return latest
+                waited = time.monotonic() - started
+                if events is None and waited > _QUIET_START_SECONDS:
+                    events = watcher.view(EVENT, namespace, optional=True)
+                finding = None if ending else self._finding(latest, events.items if events else [])
+                hopeless = not ending and (has_ended(latest) or bool(finding and finding.hopeless))
+                if not self.fits(latest) and (hopeless or (finding and waited > _OTHERS_START_SECONDS)):
+                    remove_pod(self.client, latest)
+                    return None
+                if hopeless or (timeout and waited > timeout):
+                    raise self._cannot_start(finding, hopeless)
+                if finding and events and finding.cause != shown:
+                    shown = finding.cause
+                    self.task.progress(shown)
+                watcher.wait(1)
+        return None
+
+    def _finding(self, pod: Object, events: list[Object]) -> Finding | None:
+        if not pod["spec"].get("nodeName"):
+            for event in events_about(self.claim, events):
+                if event.get("reason") in ("ProvisioningFailed", "FailedBinding"):
+                    no_class = "storageclass" in event["message"] and "not found" in event["message"]
+                    advice = "Check storage_class. To change it, first remove the claim with state: absent."
+                    return Finding(event["reason"], f"it has no volume: {event['message']}", advice, no_class)
+        finding = diagnose(pod, events)
+        return finding if finding and still_holds(self.client, pod["metadata"]["namespace"], finding) else None
+
+    def _cannot_start(self, finding: Finding | None, hopeless: bool) -> KubetrainError:
+        when = "cannot start" if hopeless else f"did not start in {self.task.params['start_timeout']} s (start_timeout)"
+        if not finding:
+            return KubetrainError(f"The loader for {title(self.claim)} {when}. Look at the namespace's events.")
+        advice = finding.advice
+        if finding.container or "Image" in finding.reason:
+            advice = "Check loader_image, which needs python3, and rclone_image; give pull secrets through helper_pod."
+        elif finding.reason == "Unschedulable":
+            advice = "Check that the claim can be bound, and give the loader tolerations through helper_pod if needed."
+        return KubetrainError(f"The loader for {title(self.claim)} {when}: {finding.cause.rstrip('. ')}. {advice}")

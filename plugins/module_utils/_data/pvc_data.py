@@ -1,0 +1,157 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""Private: the `pvc_data` operation."""
+
+from __future__ import annotations
+
+import time
+
+from .._errors import InputError, KubetrainError
+from .._kube.client import Client, connect, ignoring
+from .._kube.connection import CONNECTION_OPTIONS
+from .._kube.resources import CLAIM, Object
+from .._kube.values import object_name
+from .._kube.watch import Watcher
+from .._programs.loader.problem import Problem
+from .._programs.loader.receipt import Record
+from .._programs.loader.tree import digest_of
+from .._task import Operation, Result, Task
+from . import claim as claims
+from .load import Load, Outcome
+from .loader_pod import LOADER_OPTIONS, remove_pod
+from .sources import SOURCE_OPTIONS, Source, locate_sources, parse_sources, source_secrets
+
+_DELETE_SECONDS = 300
+
+
+def run(task: Task) -> Result:
+    if task.params["state"] == "absent":
+        return _remove(task)
+    intent = claims.ClaimIntent.from_params(task.params)
+    sources = parse_sources(task.params["sources"])
+    with connect(task) as client:
+        try:
+            return _converge(client, task, intent, sources)
+        except Problem as problem:
+            raise KubetrainError(f"Cannot load claim {client.namespace}/{intent.name}: {problem}") from None
+
+
+def _converge(client: Client, task: Task, intent: claims.ClaimIntent, sources: list[Source]) -> Result:
+    found, claim = _find_or_create(client, task, intent)
+    claims.require_usable(claim)
+    patch = claims.claim_patch(intent, claim) if found else {}
+    Load(client, task, claim, sources).refuse_swap_under_job()
+    if patch:
+        claim = claims.patch_claim(client, claim, patch, task.check_mode)
+    load = Load(client, task, claim, sources)
+    outcome = load.predict() if task.check_mode else load.run()
+    result = {"changed": not found or bool(patch) or outcome.changed, **_report(outcome, sources)}
+    if task.diff_mode and result["changed"]:
+        coming = [_line(s.order.dest, s.order.origin, "new") for s in sources if s.order.key in outcome.written]
+        result["diff"] = {
+            "before": _summary(found, outcome.before),
+            "after": _summary(outcome.claim, outcome.after, coming if task.check_mode else []),
+        }
+    return result
+
+
+def _find_or_create(client: Client, task: Task, intent: claims.ClaimIntent) -> tuple[Object | None, Object]:
+    """The claim as it was found, if it was, and as it is now."""
+    while not (found := client.get(CLAIM, client.namespace, intent.name)):
+        with ignoring(409):  # Another playbook was quicker.
+            return None, client.create(CLAIM, claims.claim_manifest(intent, client.namespace), task.check_mode)
+    return found, found
+
+
+def _report(outcome: Outcome, sources: list[Source]) -> Result:
+    records = {record.key: record for record in outcome.after}
+    entries = []
+    for order in (source.order for source in sources):
+        record = records.get(order.key)
+        entries.append(
+            {
+                "origin": order.origin,
+                "dest": order.dest or ".",
+                "changed": order.key in outcome.written,
+                "files": record.files if record else None,
+                "bytes": record.size if record else None,
+            }
+        )
+    # In check mode, a source that is not loaded yet is stood in for by its key.
+    keys = [source.order.key for source in sources] or records
+    digests = {records[key].digest if key in records else key for key in keys}
+    return {
+        "digest": f"sha256:{digest_of(sorted(digests))}",
+        "claim": claims.describe(outcome.claim),
+        "sources": entries,
+        "mended": outcome.damaged,
+    }
+
+
+def _line(dest: str, origin: str, version: str) -> str:
+    return f"{dest or '.'} <- {origin} ({version})"
+
+
+def _summary(claim: Object | None, records: list[Record], coming: list[str] | None = None) -> Object:
+    if not claim:
+        return {}
+    settings = {key: value for key, value in claims.describe(claim).items() if key not in ("uid", "phase")}
+    held = [_line(record.dest, record.origin, record.digest[:12]) for record in records]
+    return {**settings, "sources": sorted(held + (coming or []))}
+
+
+def _remove(task: Task) -> Result:
+    name = object_name(task.params["name"], "name")
+    if not task.params["delete_data"]:
+        raise InputError(f"Removing claim {name} deletes all that is on it. Set delete_data: true if you mean that.")
+    with connect(task) as client:
+        claim = client.get(CLAIM, client.namespace, name)
+        if not claim:
+            return {}
+        holders = [h for h in claims.holders_of(client, claim) if "deletionTimestamp" not in h.pod["metadata"]]
+        # Kubernetes would accept the deletion, and carry it out whenever the last pod happens to go.
+        if others := [holder for holder in holders if not holder.is_loader]:
+            raise KubetrainError(
+                f"The {claims.title(claim)} is held by {claims.named(others)}, so it was not deleted. "
+                "Finished pods hold a claim too: remove their jobs first."
+            )
+        if not task.check_mode:
+            for holder in holders:
+                remove_pod(client, holder.pod)
+            _delete(client, claim)
+    diff = {"before": _summary(claim, []), "after": {}}
+    return {"changed": True, **({"diff": diff} if task.diff_mode else {})}
+
+
+def _delete(client: Client, claim: Object) -> None:
+    client.delete(CLAIM, claim, "Background")
+    deadline = time.monotonic() + _DELETE_SECONDS
+    with Watcher(client) as watcher:
+        view = watcher.view(CLAIM, client.namespace, fields=f"metadata.name={claim['metadata']['name']}")
+        while view.by_uid(claim["metadata"]["uid"]):
+            if not watcher.wait(deadline - time.monotonic()):
+                holders = claims.holders_of(client, claim)
+                cause = f"it is held by {claims.named(holders)}" if holders else "look at its finalizers"
+                raise KubetrainError(f"The {claims.title(claim)} is still being deleted: {cause}.", changed=True)
+
+
+OPERATION = Operation(
+    argument_spec={
+        **CONNECTION_OPTIONS,
+        **LOADER_OPTIONS,
+        "name": {"type": "str", "required": True},
+        "namespace": {"type": "str"},
+        "state": {"type": "str", "choices": ["present", "absent"], "default": "present"},
+        "size": {"type": "str"},
+        "storage_class": {"type": "str"},
+        "access_modes": {"type": "list", "elements": "str"},
+        "labels": {"type": "dict"},
+        "sources": {"type": "list", "elements": "dict", "options": SOURCE_OPTIONS},
+        "verify": {"type": "bool", "default": False},
+        "force": {"type": "bool", "default": False},
+        "delete_data": {"type": "bool", "default": False},
+        "rclone_image": {"type": "str"},
+    },
+    run=run,
+    secrets=source_secrets,
+    locate_files=locate_sources,
+)

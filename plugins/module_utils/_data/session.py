@@ -1,0 +1,216 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""Private: the controller's end of the conversation with the loader."""
+
+from __future__ import annotations
+
+import io
+import json
+import time
+import zipfile
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from .._errors import ApiError, KubetrainError
+from .._kube.diagnosis import diagnose
+from .._kube.exec_stream import ExecStream, StreamEnded
+from .._kube.helper_pods import program_source
+from .._kube.resources import Object
+from .._programs.loader import (
+    archive,
+    blob,
+    bucket,
+    change,
+    compression,
+    credentials,
+    link,
+    problem,
+    progress,
+    receipt,
+    server,
+    staging,
+    tree,
+    volume,
+    web,
+    wire,
+)
+from .._programs.loader.problem import Problem
+from .._programs.loader.wire import Message
+from .loader_pod import CONTAINER, MOUNT, SECRETS, LoaderPod, boot_command, has_ended, remove_pod
+
+T = TypeVar("T")
+
+RECONNECT_DELAYS = (0.2, 1, 2, 4)
+_PROGRAM = (
+    *(archive, blob, bucket, change, compression, credentials, link, problem),
+    *(progress, receipt, server, staging, tree, volume, web, wire),
+)
+_PING_SECONDS = 5
+_PROGRESS_SECONDS = 5
+
+
+def program_archive() -> bytes:
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as program:
+        program.writestr("loader/__init__.py", "")
+        for module in _PROGRAM:
+            program.writestr(f"loader/{module.__name__.rpartition('.')[2]}.py", program_source(module))
+    return packed.getvalue()
+
+
+class Session:
+    """The loader's refusals are raised as Problem."""
+
+    def __init__(self, stream: ExecStream, show: Callable[[str], None]) -> None:
+        self._stream = stream
+        self._show = show
+        self._pinged = self._shown_at = time.monotonic()
+        self._shown = ""
+        self._unread: list[Message] = []
+
+    def ask(self, request: str, **arguments: Any) -> Message:
+        self.send({"request": request, **arguments})
+        return dict(self.receive()["result"])
+
+    def send(self, message: Message) -> None:
+        self._stream.write(wire.message_frame(message))
+
+    def receive(self) -> Message:
+        while not self._unread:
+            self._read()
+        return self._unread.pop(0)
+
+    def send_data(self, pieces: Iterable[bytes]) -> None:
+        for data in wire.data_frames(pieces):
+            self._stream.write(data)
+            while self._stream.has_output():
+                self._read()
+
+    def data(self) -> wire.DataReader:
+        def next_payload() -> bytes:
+            while not (payload := self._read()):
+                pass
+            return payload
+
+        return wire.DataReader(next_payload)
+
+    def keep_alive(self, _count: int = 0) -> None:
+        """The loader ends when it hears nothing, so long local work calls this."""
+        if time.monotonic() - self._pinged > _PING_SECONDS:
+            self._pinged = time.monotonic()
+            self._stream.write(wire.frame(wire.PING))
+
+    def _read(self) -> bytes:
+        """Takes one frame, and returns its payload if it is data."""
+        kind, payload = wire.read_frame(self._stream.read)
+        self.keep_alive()
+        if kind == wire.DATA:
+            return payload
+        message: Message = json.loads(payload)
+        if "error" in message:
+            raise Problem(message["error"])
+        if "progress" in message:
+            self._show_progress(message["progress"])
+        else:
+            self._unread.append(message)
+        return b""
+
+    def _show_progress(self, line: str) -> None:
+        step, now = line.partition(": ")[0], time.monotonic()
+        if line and (step != self._shown or now - self._shown_at > _PROGRESS_SECONDS):
+            self._shown, self._shown_at = step, now
+            self._show(line)
+
+
+class _NotOurTurn(Exception):
+    """The pod was another task's, and is gone."""
+
+
+def in_loader(loader: LoaderPod, work: Callable[[Session], T], instead: Callable[[], T | None] = lambda: None) -> T:
+    """Runs `work` with the loader to itself, then deletes the pod. `work` starts again after a cut connection.
+
+    After waiting for another task, `instead` may give the result that makes a new pod needless.
+    """
+    delays = list(RECONNECT_DELAYS)
+    while True:
+        if pod := loader.running():
+            visit = _Visit(loader, pod)
+            try:
+                return visit.run(work)
+            except _NotOurTurn:
+                pass
+            except (StreamEnded, ApiError) as error:
+                if visit.in_work and isinstance(error, ApiError):
+                    raise
+                visit.recover(error, delays)
+        if (result := instead()) is not None:
+            return result
+        time.sleep(0.1)
+
+
+class _Visit:
+    def __init__(self, loader: LoaderPod, pod: Object) -> None:
+        self._loader, self._pod = loader, pod
+        self.in_work = False
+
+    def run(self, work: Callable[[Session], T]) -> T:
+        loader, metadata = self._loader, self._pod["metadata"]
+        if not loader.fits(self._pod):
+            time.sleep(1)  # Let the task that made it go first.
+        program = program_archive()
+        command = boot_command(str(len(program)), MOUNT, SECRETS)
+        with ExecStream(loader.client, metadata["namespace"], metadata["name"], CONTAINER, command) as stream:
+            stream.write(program)
+            session = Session(stream, loader.task.progress)
+            retired = session.ask("enter")["retired"]
+            if retired or not loader.fits(self._pod):
+                self._leave(session)
+                raise _NotOurTurn
+            self.in_work = True
+            try:
+                result = work(session)
+            except StreamEnded:
+                raise
+            except Exception:
+                with suppress(KubetrainError):
+                    self._leave(session)
+                raise
+            self._leave(session)
+            return result
+
+    def _leave(self, session: Session) -> None:
+        with suppress(StreamEnded, Problem):
+            session.ask("retire")
+        remove_pod(self._loader.client, self._pod)
+
+    def recover(self, error: StreamEnded | ApiError, delays: list[float]) -> None:
+        """Returns if another try makes sense."""
+        loader, outcome = self._loader, getattr(error, "outcome", "")
+        if getattr(error, "status", 0) == 401:
+            loader.client.reload_credentials()
+        pod = loader.current()
+        if pod and pod["metadata"]["uid"] != self._pod["metadata"]["uid"]:
+            pod = None
+        gone = not pod or has_ended(pod) or "deletionTimestamp" in pod["metadata"]
+        if gone and not self.in_work:
+            return
+        if delays and not gone and not (outcome and self.in_work) and getattr(error, "status", 0) != 403:
+            loader.task.progress(f"reconnecting to the loader: {str(error).splitlines()[0]}")
+            time.sleep(delays.pop(0))
+            return
+        if pod and loader.fits(pod):
+            remove_pod(loader.client, pod)
+        if isinstance(error, ApiError):
+            raise error
+        name, finding = self._pod["metadata"]["name"], pod and diagnose(pod)
+        if not pod or "deletionTimestamp" in pod["metadata"]:
+            cause = f"the loader pod {name} was deleted or evicted while it worked"
+        elif finding:
+            cause = finding.cause
+        elif "137" in outcome:
+            cause = (
+                f"the loader in pod {name} was killed (exit code 137); if by its memory limit, raise it in helper_pod"
+            )
+        else:
+            cause = f"the loader in pod {name} stopped: {error}"
+        raise Problem(f"{cause.rstrip('. ')}. Nothing is lost; run again to continue.") from None

@@ -1,0 +1,135 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""Downloads gs:// and s3:// objects and prefixes with rclone, which checks each object against the store's hash."""
+
+from __future__ import annotations
+
+import errno
+import json
+import os
+import subprocess
+import tempfile
+from typing import Any
+
+from .credentials import lacks_keys
+from .problem import Problem, require_room
+from .progress import Progress
+from .receipt import Order
+from .tree import digest_of
+
+_FLAGS = ("--config=", "--use-json-log", "--retries=2", "--low-level-retries=3", "--contimeout=20s", "--timeout=60s")
+_NOT_FOUND_CODES = (3, 4)
+
+
+def _first(secret: dict[str, str], *keys: str) -> str:
+    return next((secret[key] for key in keys if secret.get(key)), "")
+
+
+def _s3_settings(order: Order, secret: dict[str, str]) -> dict[str, str]:
+    key_id = _first(secret, "aws_access_key_id", "access_key_id", "accesskey")
+    key = _first(secret, "aws_secret_access_key", "secret_access_key", "secretkey")
+    if secret and not (key_id and key) and not order.pod_identity and set(secret) != {"ca.crt"}:
+        raise lacks_keys(order.secret, secret, "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY")
+    endpoint = order.endpoint or _first(secret, "aws_endpoint_url", "aws_s3_endpoint")
+    return {
+        "type": "s3",
+        "provider": "Other" if endpoint else "AWS",
+        "endpoint": endpoint,
+        "region": order.region or _first(secret, "aws_region", "aws_default_region"),
+        "access_key_id": key_id,
+        "secret_access_key": key,
+        "session_token": _first(secret, "aws_session_token"),
+    }
+
+
+def _gs_settings(order: Order, secret: dict[str, str]) -> dict[str, str]:
+    keys = [value for value in secret.values() if value.startswith("{")]
+    if secret and len(keys) != 1:
+        raise lacks_keys(order.secret, secret, "exactly one that holds a service account's JSON key file")
+    endpoint = order.endpoint.rstrip("/").removesuffix("/storage/v1")
+    return {
+        "type": "google cloud storage",
+        "endpoint": endpoint and f"{endpoint}/storage/v1/",
+        "service_account_credentials": keys[0] if keys else "",
+        "anonymous": "" if keys or order.pod_identity else "true",
+    }
+
+
+def rclone_environment(order: Order, secret: dict[str, str]) -> dict[str, str]:
+    """Credentials go in the environment, where a process listing does not show them."""
+    settings = (_s3_settings if order.kind == "s3" else _gs_settings)(order, secret)
+    settings["env_auth"] = "true" if order.pod_identity else "false"
+    return {f"RCLONE_CONFIG_STORE_{name.upper()}": value for name, value in settings.items() if value}
+
+
+class BucketSource:
+    def __init__(self, order: Order, secret: dict[str, str], progress: Progress, scratch: str) -> None:
+        self._order = order
+        self._secret = secret
+        self._progress = progress
+        self._scratch = scratch
+        self._environment = {**os.environ, "HOME": scratch, **rclone_environment(order, secret)}
+        self._remote = "store:" + order.url.partition("://")[2]
+        progress.begin(f"listing {order.origin}")
+        found = None if self._remote.endswith("/") else json.loads(self._rclone("lsjson", "--stat", self._remote))
+        self.is_prefix = not found or bool(found["IsDir"])
+        # An object's exact time costs S3 a request each; the upload time comes with the listing.
+        listing = ("lsjson", "--files-only", "--no-mimetype", "--use-server-modtime", "--hash")
+        self._objects = json.loads(self._rclone(*listing, *(["--recursive"] if self.is_prefix else []), self._remote))
+        if not self._objects:
+            raise Problem("there is no such object, and none under that prefix. Check the URL.")
+        if self.is_prefix and (order.checksum or order.extract):
+            raise Problem("it is a prefix, but checksum and extract need a single object.")
+
+    def current_version(self) -> str:
+        marks = ((item["Path"], item["Size"], item.get("Hashes") or item["ModTime"]) for item in self._objects)
+        return digest_of(sorted(marks, key=lambda mark: mark[0]))
+
+    def download(self, target: str) -> None:
+        """Objects that an interrupted run finished are not fetched again."""
+        total = sum(max(item["Size"], 0) for item in self._objects)
+        present = sum(
+            os.path.getsize(os.path.join(top, name)) for top, _sub, names in os.walk(target) for name in names
+        )
+        require_room(os.path.dirname(target), total - present, "downloading it")
+        self._progress.begin(f"downloading {self._order.origin}", total)
+        options = ("--inplace", "--stats=1s", "--stats-log-level=NOTICE", "--multi-thread-streams=0")
+        self._rclone("sync" if self.is_prefix else "copyto", *options, self._remote, target)
+
+    def _rclone(self, *arguments: str) -> bytes:
+        with tempfile.TemporaryFile(dir=self._scratch) as output, tempfile.NamedTemporaryFile(dir=self._scratch) as ca:
+            command = [os.path.join(self._scratch, "rclone"), *_FLAGS, *arguments]
+            if "ca.crt" in self._secret:
+                ca.write(self._secret["ca.crt"].encode())
+                ca.flush()
+                command.append(f"--ca-cert={ca.name}")
+            complaint = ""
+            with subprocess.Popen(
+                command, env=self._environment, stdin=subprocess.DEVNULL, stdout=output, stderr=subprocess.PIPE
+            ) as process:
+                for line in process.stderr or ():
+                    complaint = self._read_log(line) or complaint
+            if process.returncode:
+                raise self._failure(process.returncode, complaint)
+            output.seek(0)
+            return output.read()
+
+    def _read_log(self, line: bytes) -> str:
+        try:
+            event: Any = json.loads(line)
+            if "stats" in event:
+                self._progress.done = event["stats"]["bytes"]
+                return ""
+            return str(event["msg"]).strip()
+        except (ValueError, KeyError, TypeError):
+            return line.decode(errors="replace").strip()
+
+    def _failure(self, code: int, complaint: str) -> Exception:
+        if "no space left" in complaint.lower():
+            return OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        if code in _NOT_FOUND_CODES:
+            return Problem("there is no such bucket or object. Check the URL.")
+        for value in self._secret.values():
+            if len(value) > 3:
+                complaint = complaint.replace(value, "********")
+        advice = f"Secret {self._order.secret}" if self._order.secret else "whether it needs a secret or pod_identity"
+        return Problem(f"rclone failed (exit {code}): {complaint[:600]}. Check the URL, the endpoint and {advice}.")

@@ -1,0 +1,91 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""The loader's end of the exec stream. It reports progress, and ends the loader when the controller is gone."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import queue
+import signal
+import threading
+import time
+from collections.abc import Iterable
+from typing import IO
+
+from .progress import Progress
+from .wire import DATA, MESSAGE, PING, DataReader, Message, data_frames, message_frame, read_frame
+
+SILENCE_SECONDS = 90
+
+
+class Link:
+    def __init__(self, incoming: IO[bytes], outgoing: IO[bytes], heartbeat_path: str) -> None:
+        self.progress = Progress()
+        self.uninterrupted = threading.Lock()  # while held, a lost controller does not end the loader
+        self._incoming = incoming
+        self._outgoing = outgoing
+        self._heartbeat_path = heartbeat_path
+        self._frames: queue.Queue[tuple[bytes, bytes]] = queue.Queue(maxsize=8)
+        self._writing = threading.Lock()
+        self._last_heard = time.monotonic()
+        for job in (self._listen, self._report, self._watch):
+            threading.Thread(target=job, daemon=True).start()
+
+    def send(self, message: Message) -> None:
+        self._write(message_frame(message))
+
+    def send_data(self, pieces: Iterable[bytes]) -> None:
+        for data in data_frames(pieces):
+            self._write(data)
+            self.progress.advance(len(data))
+
+    def receive(self) -> Message:
+        while True:
+            kind, payload = self._frames.get()
+            if kind == MESSAGE:  # data here is the rest of an upload that was refused
+                return dict(json.loads(payload))
+
+    def data(self) -> DataReader:
+        def next_payload() -> bytes:
+            kind, payload = self._frames.get()
+            if kind != DATA:
+                self._quit()  # the controller gave up on the upload
+            return payload
+
+        return DataReader(next_payload)
+
+    def _write(self, data: bytes) -> None:
+        try:
+            with self._writing:
+                self._outgoing.write(data)
+                self._outgoing.flush()
+        except OSError:
+            self._quit()
+
+    def _listen(self) -> None:
+        with contextlib.suppress(EOFError, OSError):
+            while True:
+                kind, payload = read_frame(self._incoming.read)
+                self._last_heard = time.monotonic()
+                if kind != PING:
+                    self._frames.put((kind, payload))
+        self._quit()
+
+    def _report(self) -> None:
+        while True:
+            time.sleep(1)
+            self.send({"progress": str(self.progress)})
+
+    def _watch(self) -> None:
+        while self._frames.full() or time.monotonic() - self._last_heard < SILENCE_SECONDS:
+            with contextlib.suppress(OSError):
+                os.utime(self._heartbeat_path)
+            time.sleep(1)
+        self._quit()
+
+    def _quit(self) -> None:
+        with self.uninterrupted:
+            if os.getpgrp() == os.getpid():
+                os.killpg(0, signal.SIGKILL)  # rclone too
+            os._exit(1)

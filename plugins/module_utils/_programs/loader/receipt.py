@@ -1,0 +1,79 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""The receipt: which sources a claim holds. It is stored on the volume and copied to an annotation of the claim.
+
+Every later release must read format 1, and compute the same keys for the same sources.
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, fields
+from typing import Any
+
+from .problem import Problem
+
+VERSION = 1
+MAX_SOURCES = 300
+
+
+@dataclass(frozen=True)
+class Record:
+    key: str  # what was asked for
+    dest: str
+    origin: str  # for people; holds no credentials
+    digest: str  # of the names and bytes that arrived
+    manifest: str  # the name of the list of files, kept on the volume
+    files: int
+    size: int
+    validator: str = ""  # a hash of the server's version mark, for `refresh: changed`
+
+
+@dataclass(frozen=True)
+class Order:
+    """One source, as the loader is asked for it. It travels only over the exec stream, so it may hold a signed URL."""
+
+    key: str
+    kind: str  # http, s3, gs, file or folder
+    dest: str
+    origin: str
+    name: str = ""
+    url: str = ""
+    checksum: str = ""
+    size: int = 0
+    executable: bool = False
+    extract: bool = False
+    refresh: str = "never"
+    secret: str = ""
+    endpoint: str = ""
+    region: str = ""
+    pod_identity: bool = False
+
+
+def dump_receipt(records: Iterable[Record], **extra: str) -> str:
+    sources = [asdict(record) for record in sorted(records, key=lambda record: (record.dest, record.key))]
+    return json.dumps({"version": VERSION, **extra, "sources": sources}, separators=(",", ":"))
+
+
+def parse_receipt(text: str) -> tuple[list[Record], dict[str, Any]]:
+    """The records and the whole document. Raises ValueError if it is damaged."""
+    try:
+        document = json.loads(text)
+        if document["version"] > VERSION:
+            raise Problem(
+                f"its receipt has format {document['version']}, from a later release. Upgrade kubetrain.core."
+            )
+        known = {field.name for field in fields(Record)}
+        return [Record(**{name: item[name] for name in known & set(item)}) for item in document["sources"]], document
+    except (KeyError, TypeError) as error:
+        raise ValueError(f"unexpected content: {error}") from None
+
+
+def displaced(records: Iterable[Record], orders: Iterable[Order]) -> list[Record]:
+    """The records that these sources replace: a task states all that sources put at each dest that it names.
+
+    The claim's root is left out, because separate tasks commonly unpack there.
+    """
+    keys = {order.key for order in orders}
+    dests = {order.dest for order in orders} - {""}
+    return [record for record in records if record.dest in dests and record.key not in keys]

@@ -1,0 +1,178 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""The loader: carries out the controller's requests on the mounted claim, for one controller at a time."""
+
+from __future__ import annotations
+
+import contextlib
+import errno
+import fcntl
+import os
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from .change import Change, Staged, apply_change, plan_change
+from .link import Link
+from .problem import NoRoom, Problem
+from .receipt import Order, dump_receipt
+from .staging import Stager
+from .tree import STATE_FOLDER, Manifest, describe_file, differing, is_under, read_exactly, scan
+from .volume import Volume
+from .wire import Message
+
+_FULL = (errno.ENOSPC, errno.EDQUOT)
+
+
+def _lock(path: str) -> None:
+    """Held until the process ends, however it ends."""
+    fcntl.flock(os.open(path, os.O_RDWR | os.O_CREAT, 0o666), fcntl.LOCK_EX)
+
+
+class Server:
+    def __init__(self, link: Link, scratch: str, root: str, secrets_root: str) -> None:
+        self._link = link
+        self._progress = link.progress
+        self._scratch = scratch
+        self._retired = os.path.join(scratch, "retired")
+        self._secrets_root = secrets_root
+        self._volume = Volume(os.path.realpath(root))
+        self._orders: list[Order] = []
+        self._staged: list[Staged] = []
+        self._change = Change()
+        self._listed: tuple[str, Manifest] = ("", {})
+
+    def serve(self) -> None:
+        requests: dict[str, Callable[..., Message]] = {
+            request.__name__: request
+            for request in (
+                self.enter,
+                self.retire,
+                self.open,
+                self.stage,
+                self.plan,
+                self.commit,
+                self.scan,
+                self.read,
+            )
+        }
+        while True:
+            request = self._link.receive()
+            try:
+                reply = {"result": requests[request.pop("request")](**request)}
+            except (Problem, OSError) as error:
+                reply = self._failure(error)
+            self._progress.begin("")
+            self._link.send(reply)
+
+    def _failure(self, error: Problem | OSError) -> Message:
+        if isinstance(error, NoRoom) or getattr(error, "errno", None) in _FULL:
+            self._volume.drop_work()
+        if isinstance(error, Problem):
+            return {"error": str(error)}
+        if error.errno in _FULL:
+            return {"error": f"the volume is full ({error.strerror}). Make room on it, or raise the claim's size."}
+        path = os.path.relpath(error.filename, self._volume.root) if isinstance(error.filename, str) else "."
+        if isinstance(error, PermissionError):
+            return {
+                "error": f"permission denied on {path!r} for the loader, which runs as user {os.getuid()}. "
+                "Run it as the files' owner: set securityContext.runAsUser or fsGroup through helper_pod."
+            }
+        return {"error": f"{error.strerror or error} at {path!r}. Check the volume."}
+
+    def enter(self) -> Message:
+        self._progress.begin("waiting for another task that is using the claim")
+        _lock(os.path.join(self._scratch, "lock"))
+        return {"retired": os.path.exists(self._retired)}
+
+    def retire(self) -> Message:
+        """Turn away whoever waits for the lock: this pod is about to be deleted."""
+        with open(self._retired, "w", encoding="ascii"):
+            return {}
+
+    def open(self, orders: list[dict[str, Any]]) -> Message:
+        self._orders = [Order(**order) for order in orders]
+        os.makedirs(self._volume.path(STATE_FOLDER), exist_ok=True)
+        # The pod's name is the lock. This one covers a deleted pod whose process has not ended yet.
+        self._progress.begin("waiting for an earlier loader to end")
+        try:
+            _lock(self._volume.path(f"{STATE_FOLDER}/lock"))
+        except OSError as error:
+            if error.errno not in (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP):
+                raise
+        with self._link.uninterrupted:
+            self._volume.recover()
+        self._volume.drop_work(keep=[order.key for order in self._orders])
+        return {"receipt": dump_receipt(self._volume.records())}
+
+    def stage(self, index: int, verify: bool) -> Message:
+        order = self._orders[index]
+        record = next((record for record in self._volume.records() if record.key == order.key), None)
+        damaged: list[str] = []
+        if record and verify:
+            self._progress.begin(f"verifying {order.origin}", record.size)
+            damaged = list(differing(self._volume.root, self._volume.manifest(record), self._progress.advance))
+        if not record or damaged or order.refresh != "never":
+            stager = Stager(order, self._volume, self._link, self._scratch, self._secrets_root)
+            if staged := stager.stage(record if order.refresh == "changed" and not damaged else None):
+                self._staged.append(staged)
+        return {"damaged": damaged[:20]}
+
+    def plan(self) -> Message:
+        self._progress.begin("comparing with the claim")
+        self._change = plan_change(self._volume, self._orders, self._staged, self._progress.advance)
+        return {
+            "written": [source.order.key for source in self._change.incoming],
+            "receipt": dump_receipt(self._change.records),
+        }
+
+    def commit(self, busy_folders: list[str]) -> Message:
+        if blocked := [folder for folder in busy_folders if self._change.alters(folder)]:
+            return {"blocked": blocked}
+        self._progress.begin("putting the data in place")
+        if self._change.incoming or set(self._change.records) != set(self._volume.records()):
+            with self._link.uninterrupted:
+                apply_change(self._volume, self._change)
+        self._volume.tidy()
+        return {"blocked": []}
+
+    def scan(self, path: str) -> Message:
+        root = self._volume.root
+        location = os.path.realpath(self._volume.path(path))
+        if not is_under(location, root):
+            raise Problem("it is a link to somewhere outside the claim.")
+        if not os.path.exists(location):
+            raise Problem(f"there is no such file or folder. {self._nearest_listing(location)}")
+        self._progress.begin(f"reading {path or 'the claim'}")
+        if os.path.isdir(location):
+            skip = (STATE_FOLDER, "lost+found") if location == root else ()
+            self._listed = location, scan(location, self._progress.advance, boundary=root, skip=skip)
+        elif os.path.isfile(location):
+            self._listed = location, {"": describe_file(location, self._progress.advance)}
+        else:
+            raise Problem("it is a device, socket or pipe, which cannot be copied.")
+        return {"manifest": self._listed[1]}
+
+    def read(self, paths: list[str]) -> Message:
+        location, manifest = self._listed
+        files = ((os.path.join(location, path) if path else location, manifest[path].size) for path in paths)
+        self._progress.begin("fetching", sum(manifest[path].size for path in paths))
+        self._link.send_data(piece for file, size in files for piece in read_exactly(file, size))
+        return {}
+
+    def _nearest_listing(self, location: str) -> str:
+        while not os.path.isdir(location):
+            location = os.path.dirname(location)
+        names = sorted(set(os.listdir(location)) - {STATE_FOLDER})
+        where = (
+            "The claim's root" if location == self._volume.root else repr(os.path.relpath(location, self._volume.root))
+        )
+        listing = ", ".join(map(repr, names[:12])) + (", ..." if len(names) > 12 else "")
+        return f"{where} holds {listing or 'nothing'}. The path is relative to the claim's root, not to a mount path."
+
+
+def main(scratch: str, root: str, secrets_root: str) -> None:
+    os.umask(0)  # trainers, and later loaders, may run as any other user
+    with contextlib.suppress(OSError):
+        os.setpgid(0, 0)
+    link = Link(sys.stdin.buffer, sys.stdout.buffer, os.path.join(scratch, "heartbeat"))
+    Server(link, scratch, root, secrets_root).serve()

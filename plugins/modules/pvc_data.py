@@ -1,0 +1,189 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: pvc_data
+short_description: Put data on a PersistentVolumeClaim
+version_added: 1.0.0
+description:
+  - Creates or grows a claim, and loads it from web servers, object stores, local files and inline text.
+  - Data is checked and unpacked aside, then moved into place, so it appears whole or not at all.
+    Files that no source wrote, such as checkpoints, are never touched.
+  - A receipt on the claim lets an unchanged run finish without starting a pod.
+author: kubetrain.core maintainers (!UNKNOWN)
+extends_documentation_fragment:
+  - kubetrain.core._connection
+  - kubetrain.core._loader
+attributes:
+  check_mode:
+    description: Can predict the change without making it.
+    support: full
+    details: Starts no pod, so it does not try O(verify) or O(sources[].refresh=changed).
+  diff_mode:
+    description: Shows the claim's settings and sources before and after.
+    support: full
+options:
+  state:
+    description: V(absent) deletes the claim. It needs O(delete_data), and is refused while a pod mounts the claim.
+    type: str
+    choices: [present, absent]
+    default: present
+  size:
+    description: Such as V(20Gi). Needed to create the claim. A larger size grows it; a smaller one is refused.
+    type: str
+  storage_class:
+    description: Storage class of a new claim; by default the cluster's. One that differs from an existing claim's is refused.
+    type: str
+  access_modes:
+    description:
+      - Access modes of a new claim, out of V(ReadWriteOnce) (the default), V(ReadWriteMany), V(ReadOnlyMany) and V(ReadWriteOncePod).
+      - Modes that differ from an existing claim's are refused.
+    type: list
+    elements: str
+  labels:
+    description: Labels to set on the claim. Others that it has are kept.
+    type: dict
+  sources:
+    description:
+      - What to load. Each source has exactly one of O(sources[].url), O(sources[].src) and O(sources[].content).
+      - The sources of a task replace what earlier sources put at the same O(sources[].dest). Data at any other dest stays.
+    type: list
+    elements: dict
+    suboptions:
+      url:
+        description:
+          - An C(http), C(https), C(gs) or C(s3) URL, which a pod downloads. A bucket URL can name an object or a prefix.
+          - A signed URL is masked in output and stored nowhere. Signing it again is no change.
+        type: str
+      src:
+        description: A local file, or a folder whose contents are loaded. A relative path is looked up as M(ansible.builtin.copy) does.
+        type: path
+      content:
+        description: The text of a file. A list or dictionary is written as JSON.
+        type: raw
+      dest:
+        description:
+          - Path from the claim's root. For an archive, a folder or a prefix it is the folder to fill, by default the root.
+          - For a file it is the file's path. Left out, or ending with C(/), the file keeps its own name.
+        type: str
+      checksum:
+        description: What the file must hash to, as C(sha256:<hex>). C(md5), C(sha1) and C(sha512) work too.
+        type: str
+      extract:
+        description: Unpack a tar, a zip or a single compressed file. The format and compression (gzip, bzip2, xz, Zstandard) are told by content.
+        type: bool
+        default: false
+      refresh:
+        description:
+          - When to look for new data behind the same URL. V(never) trusts the receipt.
+          - V(changed) starts a pod that asks the server for its version, and V(always) one that downloads.
+            Either reports a change only if the data differs.
+        type: str
+        default: never
+      secret:
+        description:
+          - Name of a Secret in the claim's namespace, which only the pod reads.
+          - For C(http) and C(https) it holds C(username) and C(password), or C(token), or C(authorization) (a whole header value).
+          - For C(s3) it holds C(AWS_ACCESS_KEY_ID) and C(AWS_SECRET_ACCESS_KEY), and optionally C(AWS_SESSION_TOKEN),
+            C(AWS_REGION) and C(AWS_ENDPOINT_URL).
+          - For C(gs) it holds a service account's JSON key file, under any key.
+          - For any of them, C(ca.crt) is a certificate authority to trust.
+        type: str
+      endpoint:
+        description: Address of an object store other than Amazon's or Google's own.
+        type: str
+      region:
+        description: Region of an S3 bucket.
+        type: str
+      pod_identity:
+        description:
+          - Use the cloud identity of the pod's service account or node for a bucket. Name the account in O(helper_pod).
+          - Without this or a secret, a bucket is read anonymously.
+        type: bool
+        default: false
+  verify:
+    description: Read the loaded data again, and load any source whose files are missing or damaged.
+    type: bool
+    default: false
+  force:
+    description: Replace data although a running pod mounts it.
+    type: bool
+    default: false
+  delete_data:
+    description: Confirms that O(state=absent) may delete all that is on the claim.
+    type: bool
+    default: false
+  rclone_image:
+    description:
+      - Image that supplies C(rclone) for C(gs) and C(s3) sources. It needs C(sh) and C(cp) too.
+      - Falls back to E(KUBETRAIN_RCLONE_IMAGE), then to a pinned C(rclone/rclone) image from Docker Hub.
+    type: str
+seealso:
+  - module: kubetrain.core.pvc_fetch
+"""
+
+EXAMPLES = r"""
+- name: Download and unpack a data set
+  kubetrain.core.pvc_data:
+    name: pets-pvc
+    size: 20Gi
+    sources:
+      - url: https://thor.robots.ox.ac.uk/~vgg/data/pets/images.tar.gz
+        checksum: sha256:67195c5e1c01f1ab5f9b6a5d22b8c27a580d896ece458917e61d459337fa318d
+        extract: true
+      - content: "batch_size: 32\n"
+        dest: config/train.yml
+  register: data
+
+- name: Follow a prefix in a private bucket
+  kubetrain.core.pvc_data:
+    name: clicks
+    size: 100Gi
+    sources:
+      - url: s3://analytics/clicks/2026/
+        dest: clicks
+        secret: analytics-keys
+        refresh: changed
+
+- name: Delete a claim and its data
+  kubetrain.core.pvc_data:
+    name: clicks
+    state: absent
+    delete_data: true
+"""
+
+RETURN = r"""
+digest:
+  description:
+    - Digest of the names and bytes of the files that the task's sources put on the claim; with no sources, of all loaded data.
+    - Give it to a job as its C(run_key). In check mode it is a stand-in while a source is not loaded yet.
+  returned: when O(state=present)
+  type: str
+  sample: sha256:9f2c61d0c0e3b1a7d54f0a8be1f6c2d97a3e45b8c7d1e0f2a3b4c5d6e7f80912
+claim:
+  description: The claim's C(name), C(namespace), C(uid), C(labels), C(size), C(storage_class), C(access_modes) and C(phase).
+  returned: when O(state=present)
+  type: dict
+sources:
+  description: For each source, its C(origin) without credentials, C(dest), C(files), C(bytes), and whether it C(changed).
+  returned: when O(state=present)
+  type: list
+  elements: dict
+mended:
+  description: Files that O(verify) found missing or damaged, at most 20 for each source.
+  returned: when O(state=present)
+  type: list
+  elements: str
+"""
+
+from ..module_utils._data.pvc_data import OPERATION
+from ..module_utils._entry import run_module
+
+
+def main() -> None:
+    run_module(OPERATION)
+
+
+if __name__ == "__main__":
+    main()
