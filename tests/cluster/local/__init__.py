@@ -9,6 +9,7 @@ import signal
 import subprocess
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from .. import paths, tools
@@ -89,19 +90,17 @@ class LocalProvider:
     def stop(self) -> None:
         if self.is_running():
             # The kernel ends every process and mount in the namespaces along with their first process.
-            os.kill(_init_process(), signal.SIGKILL)
+            _kill(_init_processes())
             wait_until("the node to stop", lambda: not self.is_running())
         cgroups.remove()
         _forget_images_pushed_by_tests()
         buildah.forget_images_built_by_tests()
 
     def stop_api_server(self) -> None:
-        victims = [
-            pid for pid in _children(_init_process()) if Path(f"/proc/{pid}/comm").read_text() == "kube-apiserver\n"
-        ]
-        for pid in victims:
-            os.kill(pid, signal.SIGKILL)
-        wait_until("the API server to end", lambda: not any(Path(f"/proc/{pid}").exists() for pid in victims))
+        services = [pid for init in _init_processes() for pid in _children(init)]
+        victims = [pid for pid in services if "Name:\tkube-apiserver\n" in _status(pid)]
+        _kill(victims)
+        wait_until("the API server to end", lambda: not any(map(_status, victims)))
 
     def environment(self) -> dict[str, str]:
         return {**buildah.ENVIRONMENT, "KUBETRAIN_IMAGE_ENGINE": "buildah"}
@@ -121,19 +120,27 @@ def _container_programs() -> Path:
     return tools.unpacked_debian_packages("containerd", "docker-registry")
 
 
-def _init_process() -> int:
-    return _children(int(_PID_FILE.read_text()))[0]
+def _init_processes() -> list[int]:
+    """The node's first process, unless it has ended."""
+    return _children(int(_PID_FILE.read_text()))
 
 
 def _children(parent: int) -> list[int]:
-    children = []
-    for status in Path("/proc").glob("[0-9]*/status"):
-        try:
-            if f"\nPPid:\t{parent}\n" in status.read_text():
-                children.append(int(status.parent.name))
-        except OSError:
-            continue
-    return children
+    processes = (int(path.name) for path in Path("/proc").glob("[0-9]*"))
+    return [pid for pid in processes if f"\nPPid:\t{parent}\n" in _status(pid)]
+
+
+def _status(pid: int) -> str:
+    try:
+        return Path(f"/proc/{pid}/status").read_text(errors="replace")
+    except OSError:
+        return ""
+
+
+def _kill(processes: list[int]) -> None:
+    for pid in processes:
+        with suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGKILL)
 
 
 def _forget_images_pushed_by_tests() -> None:

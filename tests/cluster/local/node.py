@@ -20,6 +20,7 @@ _PRETEND_CPUS = 32
 
 def main() -> None:
     host_network, kubernetes_programs, container_programs = sys.argv[1:]
+    os.set_inheritable(int(host_network), False)
     cluster = Cluster.current()
     started = configuration.STARTED.name
     cgroups.enter()
