@@ -1,0 +1,3 @@
+---
+- name: Set up the disposable host
+  ansible.builtin.import_playbook: kubetrain.core.setup_gpu_nodes

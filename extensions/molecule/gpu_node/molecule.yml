@@ -1,0 +1,20 @@
+---
+ansible:
+  cfg:
+    defaults:
+      connection_plugins: ${MOLECULE_SCENARIO_DIRECTORY}/../../../tests/gpu_host/connection_plugins
+  executor:
+    args:
+      ansible_playbook:
+        - --inventory=${MOLECULE_SCENARIO_DIRECTORY}/../inventory.yml
+        - --inventory=${MOLECULE_SCENARIO_DIRECTORY}/inventory.yml
+
+scenario:
+  test_sequence:
+    - prepare
+    - check
+    - side_effect
+    - converge
+    - idempotence
+    - verify
+    - cleanup
