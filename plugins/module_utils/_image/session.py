@@ -1,0 +1,187 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""Requests to one repository of a registry: scheme, basic and token logins, retries, and errors in our words."""
+
+from __future__ import annotations
+
+import json
+import re
+import ssl
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from http.client import HTTPException, HTTPResponse
+from typing import IO, Any
+from urllib.error import HTTPError
+from urllib.parse import urlencode, urljoin, urlsplit
+from urllib.request import HTTPRedirectHandler, HTTPSHandler, OpenerDirector, ProxyHandler, Request, build_opener
+
+from .._errors import KubetrainError
+from .logins import Login, Logins
+from .names import DOCKER_HUB, ImageName, is_loopback
+
+Response = HTTPResponse | HTTPError
+TIMEOUT = 60
+RETRY_PAUSES = (0.5, 2.0)
+MAX_ANSWER_BYTES = 4 * 1024 * 1024  # what registries allow a manifest
+_PASSING_TROUBLE = (429, 500, 502, 503, 504)
+
+
+@dataclass(frozen=True)
+class Access:
+    logins: Logins
+    validate_certs: bool = True
+    ca_cert: str | None = None
+
+    def is_strict(self, registry: str) -> bool:
+        """Like the engines and the kubelet, take any certificate or plain HTTP from this machine's own registry."""
+        return self.validate_certs and not is_loopback(registry)
+
+
+class _KeepMethod(HTTPRedirectHandler):
+    """urllib turns a redirected HEAD into a GET, for which a bucket's signed address is not valid."""
+
+    def redirect_request(self, req: Request, *arguments: Any, **options: Any) -> Request | None:
+        redirected = super().redirect_request(req, *arguments, **options)
+        if redirected and req.method == "HEAD":
+            redirected.method = "HEAD"
+        return redirected
+
+
+class Session:
+    def __init__(self, image: ImageName, access: Access) -> None:
+        self.image = image
+        self._access = access
+        self._strict = access.is_strict(image.registry)
+        self._host = "registry-1.docker.io" if image.registry == DOCKER_HUB else image.registry
+        self._scheme = "https"
+        self._authorization: dict[str, str] = {}
+
+    def request(
+        self,
+        method: str,
+        path: str,
+        accept: tuple[int, ...],
+        headers: Mapping[str, str] | None = None,
+        body: bytes | IO[bytes] | None = None,
+    ) -> Response:
+        """Send a request for a path below the repository, or for a Location that the registry gave."""
+        try:
+            response = self._send(method, path, headers or {}, body)
+            login = None
+            if response.status == 401:
+                login = self._access.logins.find(self.image)
+                if self._answer_challenge(response.headers.get("WWW-Authenticate", ""), login, method):
+                    response = self._send(method, path, headers or {}, body)
+        except (OSError, HTTPException, ValueError) as error:
+            raise self.unreachable(error) from None
+        if response.status in accept:
+            return response
+        if response.status in (401, 403):
+            raise self._refused(login or self._access.logins.find(self.image), response)
+        raise KubetrainError(f"The registry answered {method} for {self.image.repository} with {_describe(response)}.")
+
+    def unreachable(self, error: Exception) -> KubetrainError:
+        reason = getattr(error, "reason", error)
+        advice = "Check its name and port, and the network."
+        if isinstance(reason, ssl.SSLError) and self._strict:
+            advice = "Set ca_cert for a private authority, or validate_certs to false for a registry without TLS."
+        return KubetrainError(f"Cannot reach the registry {self.image.registry}: {reason}. {advice}")
+
+    @cached_property
+    def _opener(self) -> OpenerDirector:
+        """One for all requests: Ansible's open_url would load every trusted certificate for each."""
+        tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        tls.check_hostname = self._strict
+        tls.verify_mode = ssl.CERT_REQUIRED if self._strict else ssl.CERT_NONE
+        if self._strict:
+            tls.load_default_certs()
+        if self._access.ca_cert:
+            tls.load_verify_locations(self._access.ca_cert)
+        proxies = ProxyHandler({} if is_loopback(self.image.registry) else None)
+        return build_opener(HTTPSHandler(context=tls), proxies, _KeepMethod())
+
+    def _send(self, method: str, path: str, headers: Mapping[str, str], body: bytes | IO[bytes] | None) -> Response:
+        url = urljoin(f"{self._scheme}://{self._host}/v2/{self.image.path}/", path)
+        authorization = self._authorization if urlsplit(url).netloc == self._host else {}
+        try:
+            return self._open(method, url, {**headers, **authorization}, body)
+        except OSError as error:
+            lacks_tls = isinstance(getattr(error, "reason", error), (ssl.SSLError, ConnectionResetError))
+            if self._strict or self._scheme == "http" or not lacks_tls:
+                raise
+        self._scheme = "http"
+        return self._send(method, path, headers, body)
+
+    def _open(self, method: str, url: str, headers: Mapping[str, str], body: bytes | IO[bytes] | None) -> Response:
+        pauses = iter(RETRY_PAUSES)
+        while True:
+            if body is not None and not isinstance(body, bytes):
+                body.seek(0)
+            request = Request(url, body, {"User-Agent": "kubetrain.core"}, method=method)
+            for name, value in headers.items():
+                # A blob is often a redirect to a bucket, which must not see the login.
+                (request.add_unredirected_header if name == "Authorization" else request.add_header)(name, value)
+            try:
+                response: HTTPResponse = self._opener.open(request, timeout=TIMEOUT)
+            except HTTPError as error:
+                if error.status not in _PASSING_TROUBLE or (pause := next(pauses, None)) is None:
+                    return error
+                time.sleep(pause)
+            else:
+                return response
+
+    def _answer_challenge(self, challenge: str, login: Login | None, method: str) -> bool:
+        if challenge.lower().startswith("bearer"):
+            pairs = re.findall(r'(\w+)=(?:"([^"]*)"|([^,\s]*))', challenge)
+            terms = {key.lower(): quoted or bare for key, quoted, bare in pairs}
+            actions = "pull" if method in ("GET", "HEAD") else "pull,push"
+            terms.setdefault("scope", f"repository:{self.image.path}:{actions}")
+            self._authorization = {"Authorization": f"Bearer {self._fetch_token(terms, login)}"}
+        elif login:
+            self._authorization = {"Authorization": f"Basic {login.encoded}"}
+        return bool(self._authorization)
+
+    def _fetch_token(self, terms: Mapping[str, str], login: Login | None) -> str:
+        realm = terms.get("realm", "")
+        if not realm.startswith("https://" if self._strict else ("https://", "http://")):
+            raise KubetrainError(f"The registry {self.image.registry} asks for a login at {realm!r}, without TLS.")
+        query = [("service", terms.get("service", "")), *(("scope", scope) for scope in terms["scope"].split())]
+        if login and login.is_refresh_token:
+            grant = [("grant_type", "refresh_token"), ("refresh_token", login.password), ("client_id", "kubetrain")]
+            form = {"Content-Type": "application/x-www-form-urlencoded"}
+            response = self._open("POST", realm, form, urlencode(query + grant).encode())
+        else:
+            basic = {"Authorization": f"Basic {login.encoded}"} if login else {}
+            response = self._open("GET", realm + ("&" if "?" in realm else "?") + urlencode(query), basic, None)
+        if response.status in (400, 401, 403):
+            raise self._refused(login, response)
+        answer = _json_of(response) if response.status == 200 else {}
+        if not (token := answer.get("token") or answer.get("access_token")):
+            raise KubetrainError(f"{realm} gave no token for {self.image.repository}: {_describe(response)}.")
+        return str(token)
+
+    def _refused(self, login: Login | None, response: Response) -> KubetrainError:
+        registry, repository, answer = self.image.registry, self.image.repository, _describe(response)
+        if login:
+            return KubetrainError(
+                f"The registry refused the login {login.username!r} for {repository} ({answer}). "
+                "Check the password, and that the account may use this repository."
+            )
+        return KubetrainError(
+            f"{repository} needs a login ({answer}). Give a username and password, or run: docker login {registry}"
+        )
+
+
+def _json_of(response: Response) -> dict[str, Any]:
+    try:
+        answer = json.loads(response.read(MAX_ANSWER_BYTES))
+    except (ValueError, OSError, HTTPException):
+        return {}
+    return answer if isinstance(answer, dict) else {}
+
+
+def _describe(response: Response) -> str:
+    errors = _json_of(response).get("errors")
+    messages = [str(each.get("message")) for each in errors if isinstance(each, dict)] if type(errors) is list else []
+    return f"HTTP {response.status} {'; '.join(messages)[:300] or response.reason}"

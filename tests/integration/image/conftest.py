@@ -1,0 +1,59 @@
+import os
+
+import pytest
+from ansible_collections.kubetrain.core.tests.cluster.tools import install_debian_packages
+from registries import Registry, TokenService
+from support.tasks import Tasks
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    """Keeps the developer's own logins out of the tests, and the tests' logins out of theirs."""
+    home = tmp_path / "home"
+    (home / ".docker").mkdir(parents=True)
+    (home / "auth.json").write_text("{}")
+    monkeypatch.setenv("DOCKER_CONFIG", str(home / ".docker"))
+    monkeypatch.setenv("REGISTRY_AUTH_FILE", str(home / "auth.json"))
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(home / ".config"))
+    return home
+
+
+@pytest.fixture
+def tasks(request, tmp_path):
+    return Tasks(tmp_path, getattr(request, "param", "direct"))
+
+
+@pytest.fixture
+def context(tmp_path):
+    folder = tmp_path / "trainer"
+    folder.mkdir()
+    (folder / "Containerfile").write_text("FROM scratch\nARG RATE=1\nLABEL rate=$RATE\nCOPY . /\n")
+    (folder / "train.py").write_text("print('training')\n")
+    return folder
+
+
+@pytest.fixture
+def start_registry(tmp_path):
+    install_debian_packages({"docker-registry": "docker-registry"})
+    started = []
+
+    def start(**settings):
+        if settings.pop("tokens", False):
+            started.append(TokenService(tmp_path))
+            settings["auth"] = started[-1].registry_settings
+        started.append(Registry(tmp_path / f"registry-{os.urandom(4).hex()}", **settings))
+        return started[-1]
+
+    yield start
+    for server in started:
+        server.stop()
+
+
+@pytest.fixture
+def registry(start_registry):
+    return start_registry()
+
+
+@pytest.fixture
+def no_engine(tmp_path):
+    return {"PATH": str(tmp_path / "no-programs")}
