@@ -15,6 +15,8 @@ tags:
   - kubeflow
   - tensorflow
   - gpu
+# Galaxy requires an address. Replace this placeholder before publishing there.
+repository: https://example.org/kubetrain/core
 dependencies: {}
 build_ignore:
   - .ansible

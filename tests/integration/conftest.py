@@ -11,6 +11,8 @@ def image():
     """A small image with sh and python3. It is set only for the test cluster, so no test can touch another."""
     if "KUBETRAIN_TEST_IMAGE" not in os.environ:
         pytest.exit("These tests need the test cluster: run `make cluster`, then `. .sandbox/env`.", 1)
+    # Other tests install the operators' CRDs meanwhile, and no operator runs here.
+    os.environ["KUBETRAIN_BACKEND"] = "native"
     return os.environ["KUBETRAIN_TEST_IMAGE"]
 
 

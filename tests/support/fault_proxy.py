@@ -57,7 +57,7 @@ class FaultProxy(socketserver.ThreadingTCPServer):
         return [request for request in self.requests if request.is_write]
 
     def fail_write(self, number, fault, stay_down=False):
-        """Hits the Nth write from now (from 0). With `stay_down` nothing gets through after it, as if the playbook died."""
+        """Hits the Nth write from now (from 0). With `stay_down` all later requests fail, as if the playbook died."""
         earlier, hit = len(self.writes), []
 
         def decide(request):

@@ -97,7 +97,7 @@ def object_name(value: Any, option: str) -> str:
     return name
 
 
-def annotations(given: Mapping[str, Any] | None, option: str) -> dict[str, str]:
+def annotation_entries(given: Mapping[str, Any] | None, option: str) -> dict[str, str]:
     """Annotations with valid keys and text values. An entry without a value is left out."""
     result = {str(key).strip(): text(value) for key, value in (given or {}).items() if value is not None}
     for key in result:
@@ -108,7 +108,7 @@ def annotations(given: Mapping[str, Any] | None, option: str) -> dict[str, str]:
 
 
 def labels(given: Mapping[str, Any] | None, option: str) -> dict[str, str]:
-    result = annotations(given, option)
+    result = annotation_entries(given, option)
     for key, value in result.items():
         if value and not _LABEL_PART.fullmatch(value):
             raise InputError(

@@ -1,0 +1,27 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""The labels and annotations by which jobs are found and remembered. Stored in clusters: never rename one."""
+
+from __future__ import annotations
+
+PREFIX = "kubetrain.io/"
+
+#: On a job and everything that belongs to it: the name that the user gave.
+JOB_LABEL = f"{PREFIX}job"
+#: On anchors and pods: the module that made the job.
+KIND_LABEL = f"{PREFIX}kind"
+ROLE_LABEL = f"{PREFIX}role"
+#: On pods that their anchor does not own directly.
+OWNER_UID_LABEL = f"{PREFIX}owner-uid"
+#: On supervised pods: the anchor's name, which differs from the user's in a scheduled run.
+ANCHOR_LABEL = f"{PREFIX}anchor"
+
+INTENT_ANNOTATION = f"{PREFIX}intent"
+LIVE_ANNOTATION = f"{PREFIX}live"
+RUN_ANNOTATION = f"{PREFIX}run-name"
+VERDICT_ANNOTATION = f"{PREFIX}verdict"
+
+QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
+INDEX_ANNOTATION = "batch.kubernetes.io/job-completion-index"
+
+SUPERVISOR_ROLE = "supervisor"
+TENSORBOARD_ROLE = "tensorboard"

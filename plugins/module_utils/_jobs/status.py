@@ -1,0 +1,252 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""One status shape for every kind and backend, from an anchor, its pods and their events. Pure."""
+
+from __future__ import annotations
+
+import json
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+from .._kube.diagnosis import Finding, container_statuses, diagnose, diagnose_creation, exit_finding
+from .._kube.resources import Object, dig
+from .._text import printable
+from .backend import FAILED, PENDING, RUNNING, SUCCEEDED, SUSPENDED, Job, State
+from .names import RUN_ANNOTATION, SUPERVISOR_ROLE, TENSORBOARD_ROLE, VERDICT_ANNOTATION
+from .pods import is_active
+from .record import read_annotation
+from .tensorboard import describe_tensorboard
+
+#: The phase of a pod that was still running when its job's end removed it.
+STOPPED = "Stopped"
+
+
+@dataclass(frozen=True)
+class Problem:
+    finding: Finding
+    pod: Object | None = None
+
+
+@dataclass(frozen=True)
+class Observation:
+    job: Job
+    #: The job's pods that exist now, helpers included.
+    present: Sequence[Object] = ()
+    #: The last known state of pods that were deleted while watched.
+    departed: Sequence[Object] = ()
+    events: Sequence[Object] = ()
+    logs: dict[str, str] = field(default_factory=dict)
+
+    @cached_property
+    def verdict(self) -> Object:
+        return read_annotation(self.job.anchor, VERDICT_ANNOTATION) or {}
+
+    @cached_property
+    def state(self) -> State:
+        return self.job.backend.state(self.job.anchor, list(self.present))
+
+    @cached_property
+    def pods(self) -> list[Object]:
+        """The training pods. Once the job has ended, what was recorded then outranks what its clean-up did to them."""
+        ended = self.state.finished
+        known = {pod["metadata"]["uid"]: pod for pod in (*(self.departed if ended else ()), *self.present)}
+        for uid, pod in known.items():
+            if ended and "deletionTimestamp" in pod["metadata"] and self._outlived_the_job(pod):
+                known[uid] = _stopped(pod)
+        for pod in self.verdict.get("pods", []):
+            now = known.get(pod["metadata"]["uid"])
+            if now is None or "deletionTimestamp" in now["metadata"] or not is_active(pod):
+                known[pod["metadata"]["uid"]] = _stopped(pod) if is_active(pod) and not _restarts(pod) else pod
+        training = [pod for pod in known.values() if self.place(pod)[0] not in (SUPERVISOR_ROLE, TENSORBOARD_ROLE)]
+        return sorted(training, key=lambda pod: (str(self.place(pod)[0]), self.place(pod)[1], _created(pod)))
+
+    def _outlived_the_job(self, pod: Object) -> bool:
+        ending = _ending(pod)
+        return not _restarts(pod) and (
+            is_active(pod) or ending.get("finishedAt", "~") > (self.state.completion_time or "")
+        )
+
+    def place(self, pod: Object) -> tuple[str | None, int]:
+        return self.job.backend.pod_place(pod)
+
+    @cached_property
+    def current(self) -> list[Object]:
+        """Of each role and index, the latest attempt."""
+        return list({self.place(pod): pod for pod in self.pods}.values())
+
+    @cached_property
+    def deciding_pod(self) -> Object | None:
+        role = self.job.backend.deciding_role(self.job)
+        return next((pod for pod in self.current if self.place(pod)[0] == role), None)
+
+    @cached_property
+    def started(self) -> bool:
+        """Whether every pod that the job should have is running or has run."""
+        expected = sum(role["replicas"] for role in self.job.backend.role_sizes(self.job).values())
+        begun = [pod for pod in self.current if pod["status"].get("phase", PENDING) != PENDING]
+        return self.state.phase == RUNNING and len(begun) >= expected
+
+    @cached_property
+    def problems(self) -> list[Problem]:
+        """What is wrong, the likeliest root cause first: a pod that cannot start, else the first to have crashed."""
+        if self.state.phase in (SUCCEEDED, SUSPENDED):
+            return []
+        found = [Problem(finding, pod) for pod in self.current if (finding := self._diagnose(pod))]
+        if not self.state.finished and not self.started:
+            found += [*self._supervisor_problems(), *self._creation_problems()]
+        return sorted(found, key=_blame)
+
+    def _diagnose(self, pod: Object) -> Finding | None:
+        if pod["status"].get("phase") == STOPPED:
+            return None
+        finding = diagnose(pod, self.events)
+        for container in container_statuses(pod) if self.state.phase == FAILED else []:
+            # The kill that ends a crash loop is not its cause.
+            earlier = dig(container, "lastState", "terminated")
+            if earlier and (finding is None or "deletionTimestamp" in pod["metadata"]):
+                return exit_finding(
+                    f"pod {pod['metadata']['name']}", container["name"], earlier, container["restartCount"]
+                )
+        return finding
+
+    def _supervisor_problems(self) -> Iterable[Problem]:
+        supervisors = sorted((pod for pod in self.present if self.place(pod)[0] == SUPERVISOR_ROLE), key=_created)
+        for pod in supervisors[-1:]:
+            finding, ending = diagnose(pod, self.events), _ending(pod)
+            if finding and ending.get("message") == "Forbidden":
+                cause = f"its supervisor's account {pod['spec']['serviceAccountName']} lacks permissions"
+                finding = Finding(
+                    "Forbidden", cause, "Grant it the Role shown in the backends guide.", True, SUPERVISOR_ROLE
+                )
+            elif finding and (ending.get("reason") == "StartError" or "Image" in finding.reason):
+                advice = "Set supervisor_image to an image with python3 that the cluster can pull."
+                finding = replace(finding, advice=advice, hopeless=finding.hopeless or bool(ending))
+            elif ending:
+                continue  # Kubernetes replaces a supervisor that was killed.
+            if finding:
+                yield Problem(finding, pod)
+
+    def _creation_problems(self) -> Iterable[Problem]:
+        """Role Jobs are matched by name; their events count only if they are younger than this run."""
+        roles = self.job.backend.role_sizes(self.job)
+        have = Counter(self.place(pod)[0] for pod in self.current)
+        short = {f"{self.job.name}-{role}" for role in roles if have[role] < roles[role]["replicas"]}
+        owners = {self.job.uid} | {
+            event["involvedObject"].get("uid")
+            for event in self.events
+            if event["involvedObject"].get("name") in short and _created(event) >= _created(self.job.anchor)
+        }
+        for uid in owners if short else ():
+            finding = diagnose_creation({"metadata": {"uid": uid}}, self.events)
+            if finding:
+                yield Problem(finding)
+
+    @cached_property
+    def explanation(self) -> tuple[str, str]:
+        """The job's reason and message."""
+        state, finding = self.state, self.problems[0].finding if self.problems else None
+        if state.phase == FAILED and (state.reason == "DeadlineExceeded" or "deadline" in state.message):
+            return "DeadlineExceeded", "it ran past active_deadline_seconds. Raise the limit, or train for less."
+        if finding and state.reason not in ("RoleDeleted", "InvalidRole"):
+            return finding.reason, str(finding)
+        if state.phase == FAILED and state.reason not in ("RoleDeleted", "InvalidRole"):
+            gone = "The pod that failed is gone, and its log with it: it may have been deleted or evicted."
+            return state.reason, printable(f"{state.message.rstrip('.') or state.reason}. {gone}")
+        return state.reason, printable(state.message)
+
+    @property
+    def outputs(self) -> Any:
+        message = _ending(self.deciding_pod).get("message") if self.deciding_pod else None
+        try:
+            # Ansible cannot return NaN, which a diverged training is apt to report.
+            return json.loads(message or "{}", parse_constant=lambda _name: None)
+        except (ValueError, RecursionError):
+            return {}
+
+    def summary(self) -> str:
+        """Such as `chief: 1 Running; worker: 1 Running, 1 Pending`."""
+        phases: dict[str, Counter[str]] = {}
+        for pod in self.current:
+            phases.setdefault(str(self.place(pod)[0]), Counter())[pod["status"].get("phase", PENDING)] += 1
+        listed = (
+            f"{role}: {', '.join(f'{n} {phase}' for phase, n in count.items())}" for role, count in phases.items()
+        )
+        return "; ".join(listed) or "no training pods"
+
+    def as_result(self) -> Object:
+        job, (reason, message) = self.job, self.explanation
+        attempts: Counter[tuple[str | None, int]] = Counter()
+        pods = []
+        for pod in self.pods:
+            pods.append(self._describe_pod(pod, attempts[self.place(pod)]))
+            attempts[self.place(pod)] += pod["status"].get("phase") == FAILED
+        return {
+            "name": job.name,
+            "namespace": job.namespace,
+            "kind": job.backend.kind,
+            "backend": job.backend.name,
+            "uid": job.uid,
+            "run_name": dig(job.anchor, "metadata", "annotations", RUN_ANNOTATION),
+            "labels": job.labels,
+            "phase": self.state.phase,
+            "reason": reason,
+            "message": message,
+            "creation_time": job.anchor["metadata"].get("creationTimestamp"),
+            "start_time": self.state.start_time,
+            "completion_time": self.state.completion_time,
+            "gpus": sum(role["replicas"] * role["gpus"] for role in job.backend.role_sizes(job).values()),
+            "pods": pods,
+            "logs": self.logs,
+            "outputs": self.outputs,
+            "tensorboard": describe_tensorboard(
+                job.namespace, job.name, job.record.live.tensorboard if job.record else {}
+            ),
+            **job.backend.describe(job),
+        }
+
+    def _describe_pod(self, pod: Object, earlier_attempts: int) -> Object:
+        (role, index), finding = self.place(pod), self._diagnose(pod)
+        ending = _ending(pod) or dig(_main_status(pod), "lastState", "terminated") or {}
+        return {
+            "name": pod["metadata"]["name"],
+            "role": role,
+            "index": index,
+            "phase": pod["status"].get("phase", PENDING),
+            "node": pod["spec"].get("nodeName"),
+            "restarts": _restarts(pod) + earlier_attempts,
+            "exit_code": ending.get("exitCode"),
+            "reason": finding.reason if finding else ending.get("reason", ""),
+        }
+
+
+def main_container_name(pod: Object) -> str:
+    """Webhooks and other people's jobs may put a sidecar first."""
+    names = [container["name"] for container in pod["spec"]["containers"]]
+    return str(next((name for name in names if name in ("tensorflow", "et")), names[0]))
+
+
+def _main_status(pod: Object) -> Object:
+    return next((status for status in container_statuses(pod) if status["name"] == main_container_name(pod)), {})
+
+
+def _ending(pod: Object) -> Object:
+    return dig(_main_status(pod), "state", "terminated") or {}
+
+
+def _restarts(pod: Object) -> int:
+    return sum(status.get("restartCount", 0) for status in container_statuses(pod))
+
+
+def _created(obj: Object) -> str:
+    return str(obj["metadata"].get("creationTimestamp", ""))
+
+
+def _stopped(pod: Object) -> Object:
+    return {**pod, "status": {"phase": STOPPED}}
+
+
+def _blame(problem: Problem) -> tuple[bool, str, bool]:
+    ended = _ending(problem.pod).get("finishedAt") if problem.pod else None
+    return not problem.finding.hopeless, ended or "~", problem.finding.reason != "OOMKilled"

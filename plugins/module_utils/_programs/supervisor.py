@@ -1,0 +1,354 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""Runs in a job's anchor: starts the roles, judges the training, cleans up, and exits with the verdict.
+
+All of its state is in the cluster, so it can be killed at any point and its successor carries on.
+KUBETRAIN_PLAN holds the policies; each KUBETRAIN_ROLE_<NAME> holds a role's Job or StatefulSet.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import http.client
+import json
+import os
+import signal
+import ssl
+import sys
+import threading
+import time
+import urllib.error
+import urllib.request
+from typing import Any
+from urllib.parse import quote
+
+Object = dict[str, Any]
+
+#: The one exit code that fails the anchor. After any other, Kubernetes starts a new supervisor.
+EXIT_FAILED = 42
+EXIT_INTERRUPTED = 143
+PREFIX = "kubetrain.io/"
+INDEX = "batch.kubernetes.io/job-completion-index"
+ACCOUNT = "/var/run/secrets/kubernetes.io/serviceaccount"
+PATHS = {"Job": "/apis/batch/v1/{}/jobs", "StatefulSet": "/apis/apps/v1/{}/statefulsets", "Pod": "/api/v1/{}/pods"}
+#: How long a pod that sets no grace period of its own gets once the training is over.
+STOP_SECONDS = 5
+RECORDED_PODS = 16
+PERMISSION_SECONDS = 20
+NETWORK_ERRORS = (OSError, http.client.HTTPException, ValueError)
+
+
+def say(message: str) -> None:
+    sys.stdout.write(f"{message}\n")
+    sys.stdout.flush()
+
+
+class Api:
+    def __init__(self, namespace: str) -> None:
+        host = os.environ["KUBERNETES_SERVICE_HOST"]
+        self.base = f"https://{f'[{host}]' if ':' in host else host}:{os.environ['KUBERNETES_SERVICE_PORT']}"
+        self.namespace = namespace
+        tls = ssl.create_default_context(cafile=f"{ACCOUNT}/ca.crt")
+        tls.verify_flags &= ~ssl.VERIFY_X509_STRICT  # Many clusters' authorities predate these checks.
+        self.opener = urllib.request.build_opener(
+            urllib.request.ProxyHandler({}), urllib.request.HTTPSHandler(context=tls)
+        )
+
+    def open(self, method: str, kind: str, suffix: str, body: Object | None = None, timeout: int = 20) -> Any:
+        with open(f"{ACCOUNT}/token", encoding="utf-8") as token:  # The kubelet rotates it.
+            headers = {"Authorization": f"Bearer {token.read().strip()}"}
+        headers["Content-Type"] = "application/merge-patch+json" if method == "PATCH" else "application/json"
+        url = self.base + PATHS[kind].format(f"namespaces/{self.namespace}") + suffix
+        data = None if body is None else json.dumps(body).encode()
+        return self.opener.open(urllib.request.Request(url, data, headers, method=method), timeout=timeout)
+
+    def call(self, method: str, kind: str, suffix: str, body: Object | None = None) -> Object:
+        """The server's answer; empty where the object is absent."""
+        try:
+            with self.open(method, kind, suffix, body) as response:
+                return dict(json.load(response))
+        except urllib.error.HTTPError as error:
+            if error.code == 404:
+                return {}
+            raise
+
+    def watch(self, kind: str, query: str, changed: threading.Event) -> None:
+        while True:
+            with contextlib.suppress(*NETWORK_ERRORS):
+                for _event in self.open("GET", kind, f"?watch=true&timeoutSeconds=600&{query}", timeout=630):
+                    changed.set()
+            time.sleep(1)
+
+
+def holding(obj: Object, *types: str) -> Object:
+    conditions = obj.get("status", {}).get("conditions") or []
+    return next((item for item in conditions if item["type"] in types and item["status"] == "True"), {})
+
+
+def includes_first(indexes: str | None) -> bool:
+    """Whether a list of intervals such as `0-2,5` includes 0."""
+    return (indexes or "").replace("-", ",").split(",")[0] == "0"
+
+
+def role_of(obj: Object) -> str:
+    return str(obj["metadata"]["labels"][f"{PREFIX}role"])
+
+
+def is_active(pod: Object) -> bool:
+    return pod["status"].get("phase") not in ("Succeeded", "Failed")
+
+
+def has_crashed(pod: Object) -> bool:
+    containers = pod["status"].get("containerStatuses", []) + pod["status"].get("initContainerStatuses", [])
+    return pod["status"].get("phase") == "Failed" or any(item.get("restartCount") for item in containers)
+
+
+def judge(plan: Object, workloads: dict[str, Object], pods: list[Object]) -> tuple[str, str, str] | None:
+    """The phase, reason and message once the training is decided. Success comes first: peers often crash after it."""
+
+    def succeeded(role: str, needs: str) -> bool:
+        job = workloads.get(role, {})
+        if needs == "all":
+            return bool(holding(job, "Complete", "SuccessCriteriaMet"))
+        first = [
+            pod for pod in pods if role_of(pod) == role and pod["metadata"].get("annotations", {}).get(INDEX) == "0"
+        ]
+        return includes_first(job.get("status", {}).get("completedIndexes")) or any(
+            pod["status"].get("phase") == "Succeeded" and "deletionTimestamp" not in pod["metadata"] for pod in first
+        )
+
+    if all(succeeded(role, needs) for role, needs in plan["deciders"].items()):
+        return "Succeeded", "Succeeded", f"{' and '.join(plan['deciders'])} succeeded"
+    for role, workload in workloads.items():
+        failure = holding(workload, "FailureTarget", "Failed") if workload["kind"] == "Job" else {}
+        if role in plan["deciders"] and includes_first(workload["status"].get("failedIndexes")):
+            return "Failed", "FailedIndexes", f"{role} 0 failed"
+        # Only a role whose pods may come and go fails by index, and then the others carry on.
+        if failure and (failure.get("reason") != "FailedIndexes" or plan["deciders"].get(role) == "all"):
+            return "Failed", failure.get("reason", "Failed"), f"{role} failed: {failure.get('message', '')}"
+    return None
+
+
+def evidence(pod: Object) -> Object:
+    """What a later reader needs of a pod that may be gone by then."""
+    metadata, status = pod["metadata"], pod["status"]
+    fields = ("name", "state", "lastState", "restartCount")
+    return {
+        "metadata": {
+            **{key: metadata[key] for key in ("name", "uid", "creationTimestamp")},
+            "labels": {key: value for key, value in metadata["labels"].items() if key.endswith(("role", "index"))},
+            "annotations": {key: value for key, value in metadata.get("annotations", {}).items() if key == INDEX},
+        },
+        "spec": {
+            "nodeName": pod["spec"].get("nodeName"),
+            "containers": [{"name": pod["spec"]["containers"][0]["name"]}],
+        },
+        "status": {
+            **{key: status[key] for key in ("phase", "reason", "message") if key in status},
+            **{
+                group: [{key: item[key] for key in fields if key in item} for item in status.get(group, [])]
+                for group in ("initContainerStatuses", "containerStatuses")
+            },
+        },
+    }
+
+
+class Supervisor:
+    def __init__(self, api: Api, name: str, uid: str, plan: Object, roles: dict[str, Object]) -> None:
+        self.api, self.name, self.uid, self.plan, self.roles = api, name, uid, plan, roles
+        self.mine = f"labelSelector={quote(f'{PREFIX}owner-uid={uid}')}"
+        self.kinds = sorted({manifest["kind"] for manifest in roles.values()})
+        #: Kubernetes deletes a pod that reaches its restart limit, so each crash is kept as it is seen.
+        self.crashes: dict[str, tuple[Object, str]] = {}
+
+    def step(self, interrupted: bool) -> int | None:
+        """Moves the job one step on from what the cluster holds now. Returns an exit code when it is time to go."""
+        anchor = self.api.call("GET", "Job", f"/{self.name}")
+        if anchor.get("metadata", {}).get("uid") != self.uid or "deletionTimestamp" in anchor["metadata"]:
+            return EXIT_INTERRUPTED
+        notes = anchor["metadata"].get("annotations", {})
+        workloads = {
+            role_of(item): {**item, "kind": kind}
+            for kind in self.kinds
+            for item in self.api.call("GET", kind, f"?{self.mine}")["items"]
+        }
+        pods = self.api.call("GET", "Pod", f"?{self.mine}")["items"]
+        pods = [pod for pod in pods if role_of(pod) in self.roles]
+        self.keep_crashes(pods)
+        if f"{PREFIX}verdict" in notes:
+            return self.finish(json.loads(notes[f"{PREFIX}verdict"]), workloads, pods)
+        verdict = judge(self.plan, workloads, pods) or self.outside_verdict(anchor, workloads)
+        if verdict is None and anchor["spec"].get("suspend"):
+            for workload in workloads.values():
+                self.resize(workload, None)
+            return EXIT_INTERRUPTED
+        if verdict is None and interrupted:
+            return EXIT_INTERRUPTED
+        verdict = verdict or self.run_roles(notes, workloads)
+        return self.finish(self.record(verdict, pods), workloads, pods) if verdict else None
+
+    def outside_verdict(self, anchor: Object, workloads: dict[str, Object]) -> tuple[str, str, str] | None:
+        failure = holding(anchor, "FailureTarget", "Failed")
+        if failure:
+            return "Failed", failure.get("reason", "Failed"), failure.get("message", "")
+        # Making a deleted role again would repeat its training.
+        lost = sorted(self.roles.keys() - workloads.keys())
+        if lost and f"{PREFIX}started" in anchor["metadata"].get("annotations", {}):
+            return "Failed", "RoleDeleted", f"{self.name}-{lost[0]} was deleted while the job ran"
+        return None
+
+    def run_roles(self, notes: Object, workloads: dict[str, Object]) -> tuple[str, str, str] | None:
+        sizes = json.loads(notes.get(f"{PREFIX}live", "{}")).get("replicas", {})
+        for role, manifest in self.roles.items():
+            size = sizes.get(role, manifest["spec"].get("parallelism", manifest["spec"].get("replicas")))
+            if role in workloads:
+                self.resize(workloads[role], size)
+                continue
+            try:
+                self.api.call("POST", manifest["kind"], "?fieldValidation=Strict", self.stamped(role, size))
+                say(f"Started {role}")
+            except urllib.error.HTTPError as error:
+                message = error.read().decode(errors="replace")
+                if error.code in (400, 422):
+                    return "Failed", "InvalidRole", f"{role} was refused: {json.loads(message).get('message')}"
+                if error.code != 409 and "exceeded quota" not in message:
+                    raise
+                say(f"Waiting to start {role}: {message}")
+                return None
+        if f"{PREFIX}started" not in notes:
+            self.annotate("started", "true")
+        return None
+
+    def stamped(self, role: str, size: int) -> Object:
+        manifest: Object = json.loads(json.dumps(self.roles[role]))
+        owner = {"apiVersion": "batch/v1", "kind": "Job", "name": self.name, "uid": self.uid}
+        manifest["metadata"].update(name=f"{self.name}-{role}", ownerReferences=[owner])
+        for metadata in (manifest["metadata"], manifest["spec"]["template"]["metadata"]):
+            metadata["labels"].update({f"{PREFIX}owner-uid": self.uid, f"{PREFIX}anchor": self.name})
+        manifest["spec"].update(self.sized(manifest["kind"], size))
+        return manifest
+
+    @staticmethod
+    def sized(kind: str, size: int | None) -> Object:
+        """The fields that run a workload at this size, or stop it for None. A stopped Job keeps its finished pods."""
+        if kind == "StatefulSet":
+            return {"replicas": size or 0}
+        return {"suspend": True} if size is None else {"suspend": False, "parallelism": size, "completions": size}
+
+    def resize(self, workload: Object, size: int | None) -> None:
+        wanted = self.sized(workload["kind"], size)
+        ended = workload["kind"] == "Job" and holding(workload, "Complete", "Failed", "FailureTarget")
+        if not ended and any(workload["spec"].get(key) != value for key, value in wanted.items()):
+            self.api.call("PATCH", workload["kind"], f"/{workload['metadata']['name']}", {"spec": wanted})
+
+    def annotate(self, key: str, value: str) -> None:
+        patch = {"metadata": {"uid": self.uid, "annotations": {PREFIX + key: value}}}
+        self.api.call("PATCH", "Job", f"/{self.name}", patch)
+
+    def keep_crashes(self, pods: list[Object]) -> None:
+        for pod in filter(has_crashed, pods):
+            name, seen = pod["metadata"]["name"], evidence(pod)
+            earlier, log = self.crashes.get(name, ({}, ""))
+            if seen != earlier and not (earlier and "deletionTimestamp" in pod["metadata"]):
+                self.crashes[name] = (seen, self.log_tail(pod, 8000) or log)
+
+    def log_tail(self, pod: Object, limit: int) -> str:
+        blocking = [item["name"] for item in pod["status"].get("initContainerStatuses", []) if not item.get("ready")]
+        container = blocking[0] if blocking else pod["spec"]["containers"][0]["name"]
+        suffix, tail = f"/{pod['metadata']['name']}/log?container={container}&tailLines=100", b""
+        with contextlib.suppress(*NETWORK_ERRORS), self.api.open("GET", "Pod", suffix, timeout=5) as log:
+            for chunk in iter(lambda: log.read(65536), b""):
+                tail = (tail + chunk)[-65536:]
+        text = "" if tail.startswith(b"unable to retrieve") else tail.decode(errors="replace")
+        return self.masked(text)[-limit:]
+
+    def masked(self, text: str) -> str:
+        for secret in self.plan["mask"]:
+            text = text.replace(secret, "********")
+        return text
+
+    def with_message_masked(self, fields: Object) -> Object:
+        return {**fields, "message": self.masked(fields["message"])} if "message" in fields else fields
+
+    def record(self, verdict: tuple[str, str, str], pods: list[Object]) -> Object:
+        """Written before any clean-up: without it a restarted supervisor would train again."""
+        kept = dict(list(self.crashes.items())[-RECORDED_PODS // 2 :])
+        for pod in sorted(pods, key=lambda pod: (role_of(pod) not in self.plan["deciders"], pod["metadata"]["name"])):
+            if len(kept) < RECORDED_PODS and pod["metadata"]["name"] not in kept:
+                limit = 8000 if role_of(pod) in self.plan["deciders"] else 2000
+                kept[pod["metadata"]["name"]] = (evidence(pod), self.log_tail(pod, limit))
+        recorded: Object = {
+            "version": 1,
+            **dict(zip(("phase", "reason", "message"), verdict)),
+            "time": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
+            "pods": [seen for seen, _log in kept.values()],
+            "logs": {name: log for name, (_seen, log) in kept.items() if log},
+        }
+        while len(json.dumps(recorded)) > 150_000 and recorded["logs"]:  # All annotations share 256 KiB.
+            recorded["logs"].popitem()
+        self.annotate("verdict", json.dumps(json.loads(json.dumps(recorded), object_hook=self.with_message_masked)))
+        say(f"{verdict[0]}: {verdict[2]}")
+        return recorded
+
+    def finish(self, verdict: Object, workloads: dict[str, Object], pods: list[Object]) -> int | None:
+        code = 0 if verdict["phase"] == "Succeeded" else EXIT_FAILED
+        if self.plan["clean"] == "None" and verdict["reason"] != "DeadlineExceeded":
+            return code
+        for workload in workloads.values():
+            if self.plan["clean"] == "All":
+                name = workload["metadata"]["name"]
+                self.api.call("DELETE", workload["kind"], f"/{name}", {"propagationPolicy": "Background"})
+            else:
+                self.resize(workload, None)
+        for pod in pods:
+            own_grace = "terminationGracePeriodSeconds" in self.roles[role_of(pod)]["spec"]["template"]["spec"]
+            # Only hurry what its controller has already given up, so that no pod is replaced or counted as failed.
+            if not own_grace and pod["metadata"].get("deletionGracePeriodSeconds", 0) > STOP_SECONDS:
+                self.api.call("DELETE", "Pod", f"/{pod['metadata']['name']}", {"gracePeriodSeconds": STOP_SECONDS})
+        return None if any(map(is_active, pods)) else code
+
+    def run(self) -> int:
+        changed, interrupted = threading.Event(), []
+        # A handler must not touch the event's lock, which the interrupted code may hold.
+        signal.signal(signal.SIGTERM, lambda *_: interrupted.append(True))
+        watched = [(kind, self.mine) for kind in (*self.kinds, "Pod")]
+        for kind, query in (*watched, ("Job", f"fieldSelector=metadata.name%3D{self.name}")):
+            threading.Thread(target=self.api.watch, args=(kind, query, changed), daemon=True).start()
+        started, permitted = time.monotonic(), False
+        while True:
+            changed.clear()
+            pause, told = 30.0, bool(interrupted)
+            try:
+                code = self.step(told)
+                if code is not None:
+                    return code
+                permitted = True
+            except NETWORK_ERRORS as error:
+                say(f"Retrying: {error}")
+                pause = 1
+                refused = isinstance(error, urllib.error.HTTPError) and error.code == 403
+                if refused and not permitted and time.monotonic() - started > PERMISSION_SECONDS:
+                    return self.give_up()
+            deadline = time.monotonic() + pause
+            while time.monotonic() < deadline and told == bool(interrupted) and not changed.wait(0.25):
+                pass
+
+    @staticmethod
+    def give_up() -> int:
+        """Not a verdict: roles may be training, and the next supervisor may find the permission mended."""
+        with open("/dev/termination-log", "w", encoding="utf-8") as log:
+            log.write("Forbidden")
+        return 1
+
+
+def main() -> None:
+    prefix = "KUBETRAIN_ROLE_"
+    roles = {key[len(prefix) :].lower(): json.loads(os.environ[key]) for key in os.environ if key.startswith(prefix)}
+    api = Api(os.environ["KUBETRAIN_NAMESPACE"])
+    plan = json.loads(os.environ["KUBETRAIN_PLAN"])
+    raise SystemExit(
+        Supervisor(api, os.environ["KUBETRAIN_JOB_NAME"], os.environ["KUBETRAIN_JOB_UID"], plan, roles).run()
+    )
+
+
+if __name__ == "__main__":
+    main()

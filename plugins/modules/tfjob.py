@@ -1,0 +1,131 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: tfjob
+short_description: Run a TensorFlow training job on Kubernetes, once
+version_added: 1.0.0
+description:
+  - Runs chief, workers, parameter servers and evaluators with their C(TF_CONFIG), with or without a TFJob operator.
+  - Safe to run again. The same options never train twice, and a running job is never stopped without consent.
+  - Pods get E(KUBETRAIN_RUN_NAME), which is unique to a run and stable across restarts. The main container is named
+    C(tensorflow).
+author: kubetrain.core maintainers (!UNKNOWN)
+extends_documentation_fragment:
+  - kubetrain.core._connection
+  - kubetrain.core._job
+  - kubetrain.core._job.pod
+  - kubetrain.core._job.mounts
+  - kubetrain.core._job.run
+  - kubetrain.core._job.wait
+  - kubetrain.core._job.tensorflow
+seealso:
+  - module: kubetrain.core.job_info
+"""
+
+EXAMPLES = r"""
+- name: Train with a chief, two GPU workers and a parameter server
+  kubetrain.core.tfjob:
+    name: pets
+    image: registry.example/ml/pets:1.4
+    run_key: data-2026-12
+    command: [python, train.py, --train-dir, /pets_data/train]
+    data: {pets-pvc: /pets_data}
+    chief: {replicas: 1}
+    worker: {replicas: 2, gpus: 1}
+    ps: {replicas: 1}
+    tensorboard: true
+    wait: true
+
+- name: Run an existing manifest with a newer image
+  kubetrain.core.tfjob:
+    src: mnist-tfjob.yml
+    image: registry.example/ml/mnist:2
+
+- name: Delete a job and its pods
+  kubetrain.core.tfjob:
+    name: pets
+    state: absent
+"""
+
+RETURN = r"""
+action:
+  description: V(none), V(created), V(patched), V(replaced) or V(deleted).
+  returned: unless the task is refused
+  type: str
+job:
+  description: The job; null with O(state=absent).
+  returned: unless the task is refused
+  type: dict
+  contains:
+    name:
+      description: The job's name.
+      type: str
+    namespace:
+      description: Its namespace.
+      type: str
+    kind:
+      description: V(tfjob), V(etjob) or V(cron_tfjob).
+      type: str
+    backend:
+      description: V(native) or V(operator).
+      type: str
+    uid:
+      description: Unique to this run. Empty for a job that check mode would create.
+      type: str
+    run_name:
+      description: What the pods get as E(KUBETRAIN_RUN_NAME).
+      type: str
+    labels:
+      description: The job's labels.
+      type: dict
+    phase:
+      description: V(Pending), V(Running), V(Suspended), V(Succeeded) or V(Failed).
+      type: str
+    reason:
+      description: One word for what is wrong or awaited, such as V(OOMKilled), V(Unschedulable) or V(Queued).
+      type: str
+    message:
+      description: The cause and the next step.
+      type: str
+    creation_time:
+      description: When the job was created.
+      type: str
+    start_time:
+      description: When it started or was last resumed.
+      type: str
+    completion_time:
+      description: When it ended.
+      type: str
+    gpus:
+      description: GPUs that its pods ask for in all.
+      type: int
+    pods:
+      description:
+        - The training pods, each with C(name), C(role), C(index), C(phase), C(node), C(restarts), C(exit_code) and
+          C(reason).
+        - A pod that the job's end removed while it ran has the phase V(Stopped).
+      type: list
+      elements: dict
+    logs:
+      description: The end of each pod's log, by pod name, after a wait.
+      type: dict
+    outputs:
+      description: The JSON that the deciding pod wrote to C(/dev/termination-log), at most 4,096 bytes.
+      type: raw
+    tensorboard:
+      description: C(service), C(port), C(log_dir), the in-cluster C(url), and the C(port_forward) command; or null.
+      type: dict
+"""
+
+from ..module_utils._entry import run_module
+from ..module_utils._jobs.tfjob.kind import OPERATION
+
+
+def main() -> None:
+    run_module(OPERATION)
+
+
+if __name__ == "__main__":
+    main()
