@@ -5,6 +5,7 @@ from __future__ import annotations
 
 import gzip
 import json
+import os
 import socket
 import tempfile
 import threading
@@ -259,8 +260,9 @@ def chunks(response: Any) -> Iterator[bytes]:
 
 def interrupt(response: Any) -> None:
     """Ends a streamed response that another thread is blocked on."""
-    with suppress(OSError, AttributeError):
-        socket.socket.shutdown(response.connection.sock, socket.SHUT_RDWR)
+    # By descriptor: after `Connection: close`, the connection no longer knows its socket.
+    with suppress(OSError, ValueError, AttributeError), socket.socket(fileno=os.dup(response.fileno())) as duplicate:
+        duplicate.shutdown(socket.SHUT_RDWR)
 
 
 def _socket_options() -> list[tuple[int, int, int]]:
