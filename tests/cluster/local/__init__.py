@@ -149,6 +149,7 @@ def _forget_images_pushed_by_tests() -> None:
     pushed = [path for path in repositories.glob("*") if path.name != paths.CACHED_REPOSITORIES]
     for repository in pushed:
         shutil.rmtree(repository)
-    if pushed:
+    settings = paths.STATE / "registry.yaml"
+    if pushed and settings.exists():
         env = {"REGISTRY_STORAGE_FILESYSTEM_ROOTDIRECTORY": str(paths.REGISTRY_STORE)}
-        run(_container_programs() / "docker-registry", "garbage-collect", paths.STATE / "registry.yaml", env=env)
+        run(_container_programs() / "docker-registry", "garbage-collect", settings, env=env)

@@ -1,0 +1,12 @@
+"""Builds the collection's package."""
+
+import subprocess
+from pathlib import Path
+
+COLLECTION = Path(__file__).resolve().parents[2]
+
+
+def build_package(folder):
+    subprocess.run(["ansible-galaxy", "collection", "build", "--output-path", folder, COLLECTION], check=True)
+    (package,) = Path(folder).glob("kubetrain-core-*.tar.gz")
+    return package
