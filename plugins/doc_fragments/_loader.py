@@ -21,8 +21,10 @@ options:
     type: str
   helper_pod:
     description:
-      - A pod template, or a bare pod spec, merged over that pod's. Containers merge by name, and a null removes a field.
-      - The pod meets the C(restricted) Pod Security level and runs as user 65532, unless this sets C(securityContext.runAsUser).
+      - A pod template, or a bare pod spec, merged over that pod's. Containers merge by name, and a null removes a
+        field.
+      - The pod meets the C(restricted) Pod Security level and runs as user 65532, unless this sets
+        C(securityContext.runAsUser).
     type: dict
   start_timeout:
     description:

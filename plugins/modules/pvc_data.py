@@ -33,11 +33,13 @@ options:
     description: Such as V(20Gi). Needed to create the claim. A larger size grows it; a smaller one is refused.
     type: str
   storage_class:
-    description: Storage class of a new claim; by default the cluster's. One that differs from an existing claim's is refused.
+    description:
+      - Storage class of a new claim; by default the cluster's. One that differs from an existing claim's is refused.
     type: str
   access_modes:
     description:
-      - Access modes of a new claim, out of V(ReadWriteOnce) (the default), V(ReadWriteMany), V(ReadOnlyMany) and V(ReadWriteOncePod).
+      - Access modes of a new claim, out of V(ReadWriteOnce) (the default), V(ReadWriteMany), V(ReadOnlyMany) and
+        V(ReadWriteOncePod).
       - Modes that differ from an existing claim's are refused.
     type: list
     elements: str
@@ -47,31 +49,38 @@ options:
   sources:
     description:
       - What to load. Each source has exactly one of O(sources[].url), O(sources[].src) and O(sources[].content).
-      - The sources of a task replace what earlier sources put at the same O(sources[].dest). Data at any other dest stays.
+      - The sources of a task replace what earlier sources put at the same O(sources[].dest). Data at any other dest
+        stays.
     type: list
     elements: dict
     suboptions:
       url:
         description:
-          - An C(http), C(https), C(gs) or C(s3) URL, which a pod downloads. A bucket URL can name an object or a prefix.
+          - An C(http), C(https), C(gs) or C(s3) URL, which a pod downloads. A bucket URL can name an object or a
+            prefix.
           - A signed URL is masked in output and stored nowhere. Signing it again is no change.
         type: str
       src:
-        description: A local file, or a folder whose contents are loaded. A relative path is looked up as M(ansible.builtin.copy) does.
+        description:
+          - A local file, or a folder whose contents are loaded. A relative path is looked up as
+            M(ansible.builtin.copy) does.
         type: path
       content:
         description: The text of a file. A list or dictionary is written as JSON.
         type: raw
       dest:
         description:
-          - Path from the claim's root. For an archive, a folder or a prefix it is the folder to fill, by default the root.
+          - Path from the claim's root. For an archive, a folder or a prefix it is the folder to fill, by default the
+            root.
           - For a file it is the file's path. Left out, or ending with C(/), the file keeps its own name.
         type: str
       checksum:
         description: What the file must hash to, as C(sha256:<hex>). C(md5), C(sha1) and C(sha512) work too.
         type: str
       extract:
-        description: Unpack a tar, a zip or a single compressed file. The format and compression (gzip, bzip2, xz, Zstandard) are told by content.
+        description:
+          - Unpack a tar, a zip or a single compressed file. The format and compression (gzip, bzip2, xz, Zstandard)
+            are told by content.
         type: bool
         default: false
       refresh:
@@ -84,7 +93,8 @@ options:
       secret:
         description:
           - Name of a Secret in the claim's namespace, which only the pod reads.
-          - For C(http) and C(https) it holds C(username) and C(password), or C(token), or C(authorization) (a whole header value).
+          - For C(http) and C(https) it holds C(username) and C(password), or C(token), or C(authorization) (a whole
+            header value).
           - For C(s3) it holds C(AWS_ACCESS_KEY_ID) and C(AWS_SECRET_ACCESS_KEY), and optionally C(AWS_SESSION_TOKEN),
             C(AWS_REGION) and C(AWS_ENDPOINT_URL).
           - For C(gs) it holds a service account's JSON key file, under any key.
@@ -156,17 +166,20 @@ EXAMPLES = r"""
 RETURN = r"""
 digest:
   description:
-    - Digest of the names and bytes of the files that the task's sources put on the claim; with no sources, of all loaded data.
+    - Digest of the names and bytes of the files that the task's sources put on the claim; with no sources, of all
+      loaded data.
     - Give it to a job as its C(run_key). In check mode it is a stand-in while a source is not loaded yet.
   returned: when O(state=present)
   type: str
   sample: sha256:9f2c61d0c0e3b1a7d54f0a8be1f6c2d97a3e45b8c7d1e0f2a3b4c5d6e7f80912
 claim:
-  description: The claim's C(name), C(namespace), C(uid), C(labels), C(size), C(storage_class), C(access_modes) and C(phase).
+  description:
+    - The claim's C(name), C(namespace), C(uid), C(labels), C(size), C(storage_class), C(access_modes) and C(phase).
   returned: when O(state=present)
   type: dict
 sources:
-  description: For each source, its C(origin) without credentials, C(dest), C(files), C(bytes), and whether it C(changed).
+  description:
+    - For each source, its C(origin) without credentials, C(dest), C(files), C(bytes), and whether it C(changed).
   returned: when O(state=present)
   type: list
   elements: dict

@@ -28,7 +28,8 @@ options:
     required: true
   dest:
     description:
-      - For a folder, the local folder that gets its contents. A file that an earlier fetch brought, and the claim no longer has,
+      - For a folder, the local folder that gets its contents. A file that an earlier fetch brought, and the claim no
+        longer has,
         is removed unless it was edited. Other local files are left alone.
       - For a file, its local path. If this is a folder, or ends with C(/), the file keeps its name inside it.
     type: path

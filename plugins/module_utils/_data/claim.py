@@ -83,7 +83,8 @@ def require_usable(claim: Object) -> None:
 
 def claim_patch(intent: ClaimIntent, claim: Object) -> Object:
     """What brings an existing claim to the intent. Refuses whatever would take a new claim."""
-    spec, patch = claim["spec"], {}
+    spec = claim["spec"]
+    patch: Object = {}
     for option, wanted, found in (
         ("storage_class", intent.storage_class, spec.get("storageClassName")),
         ("access_modes", intent.access_modes, sorted(spec["accessModes"])),
@@ -97,7 +98,7 @@ def claim_patch(intent: ClaimIntent, claim: Object) -> Object:
     growth = values.parse_quantity(intent.size or size, "size") - values.parse_quantity(size, "size")
     if growth < 0:
         raise KubetrainError(
-            f"The {title(claim)} has size {size} and cannot shrink to {intent.size}. Set size to {size}, or leave it out."
+            f"The {title(claim)} has size {size} and cannot shrink to {intent.size}. Keep or omit its size."
         )
     if growth:
         patch["spec"] = {"resources": {"requests": {"storage": intent.size}}}
@@ -154,7 +155,7 @@ class Holder:
     @property
     def reads_data(self) -> bool:
         """TensorBoard outlives its job and reads only logs."""
-        return self.is_live and not self.is_loader and "tensorboard" not in self._labels.get("kubetrain.io/role", "")
+        return self.is_live and not self.is_loader and self._labels.get("kubetrain.io/role") != "tensorboard"
 
     @property
     def _labels(self) -> dict[str, str]:

@@ -13,7 +13,7 @@ from .._programs.loader.receipt import Record, displaced, parse_receipt
 from .._programs.loader.tree import is_under
 from .._task import Task
 from .claim import RECEIPT, Holder, holders_of, named, note_records, noted_records, title
-from .loader_pod import LOAD, LoaderPod, has_ended, loader_manifest, pod_name, remove_pod
+from .loader_pod import LOAD, LoaderPod, is_leaving, loader_manifest, pod_name, remove_pod
 from .session import Session, in_loader
 from .sources import Source
 
@@ -27,6 +27,19 @@ class Outcome:
     written: set[str] = field(default_factory=set)
     damaged: list[str] = field(default_factory=list)
     changed: bool = False
+
+
+def stage(session: Session, index: int, source: Source, verify: bool) -> list[str]:
+    """Has the loader get one source ready, and sends what it asks for. Returns the paths found damaged."""
+    session.send({"request": "stage", "index": index, "verify": verify})
+    while "result" not in (message := session.receive()):
+        if "send_manifest" in message:
+            session.send({"manifest": source.manifest})
+        elif "send_files" in message:
+            session.send_data(source.folder_pieces(message["send_files"]))
+        else:
+            session.send_data(source.file_pieces(message["send_from"]))
+    return list(message["result"]["damaged"])
 
 
 class Load:
@@ -73,9 +86,10 @@ class Load:
             return None
         # A loader that is still there is at work for someone else, or was left by a playbook that died.
         if pod := self._client.get(POD, metadata["namespace"], pod_name(metadata["name"], LOAD)):
-            if not has_ended(pod):
+            if not is_leaving(pod):
                 return None
-            remove_pod(self._client, pod)
+            if "deletionTimestamp" not in pod["metadata"]:
+                remove_pod(self._client, pod)
         return self._outcome or Outcome(self._claim, records, records)
 
     def _settled_since(self) -> Outcome | None:
@@ -118,22 +132,13 @@ class Load:
             self._claim = note_records(self._client, self._claim, records)
 
     def _stage(self, session: Session, index: int, source: Source) -> list[str]:
-        """Returns the paths that `verify` found damaged."""
         try:
-            session.send({"request": "stage", "index": index, "verify": self._task.params["verify"]})
-            while "result" not in (message := session.receive()):
-                if "send_manifest" in message:
-                    session.send({"manifest": source.manifest})
-                elif "send_files" in message:
-                    session.send_data(source.folder_pieces(message["send_files"]))
-                else:
-                    session.send_data(source.file_pieces(message["send_from"]))
+            return stage(session, index, source, self._task.params["verify"])
         except (Problem, OSError) as error:
             cause = error if isinstance(error, Problem) else f"cannot read {error.filename}: {error.strerror}."
             raise KubetrainError(
                 f"Cannot load {source.order.origin} onto {title(self._claim)}: {cause} The claim's data is as it was."
             ) from None
-        return list(message["result"]["damaged"])
 
     def _readers(self) -> list[Holder]:
         if self._task.params["force"]:

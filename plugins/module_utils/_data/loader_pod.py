@@ -9,14 +9,15 @@ from __future__ import annotations
 import hashlib
 import time
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from .._errors import ApiError, KubetrainError
 from .._kube import helper_pods
-from .._kube.client import Client, ignoring
+from .._kube.client import Client
 from .._kube.diagnosis import Finding, diagnose, events_about, still_holds
-from .._kube.resources import EVENT, POD, Object, dig, without_empty
+from .._kube.resources import EVENT, POD, Object, Resource, dig, without_empty
 from .._kube.watch import View, Watcher
 from .._programs import loader_boot
 from .._programs.loader.tree import digest_of
@@ -33,6 +34,7 @@ CONTAINER, MOUNT, SECRETS = "loader", "/claim", "/secrets"
 LOAD, FETCH = "load", "fetch"
 _SPEC_HASH = "kubetrain.io/spec-hash"
 _QUIET_START_SECONDS = 3
+_REMOVAL_SECONDS = 15
 _OTHERS_START_SECONDS = 20
 
 
@@ -57,7 +59,7 @@ def loader_manifest(
         {"name": "scratch", "emptyDir": {}},
     ]
     scratch = {"name": "scratch", "mountPath": loader_boot.SCRATCH}
-    mounts = [{"name": "claim", "mountPath": MOUNT, "readOnly": read_only}, scratch]
+    mounts: list[Object] = [{"name": "claim", "mountPath": MOUNT, "readOnly": read_only}, scratch]
     for index, secret in enumerate(sorted(secrets)):
         # Optional, so that the loader starts and can name a Secret that is missing.
         volumes.append({"name": f"secret-{index}", "secret": {"secretName": secret, "optional": True}})
@@ -130,12 +132,25 @@ def has_ended(pod: Object) -> bool:
     return dig(pod, "status", "phase") in ("Succeeded", "Failed")
 
 
+def is_leaving(pod: Object) -> bool:
+    return has_ended(pod) or "deletionTimestamp" in pod["metadata"]
+
+
 def remove_pod(client: Client, pod: Object) -> None:
-    """Without a grace period: the loader is idle by now, or recovers, and the name is free at once."""
-    metadata = pod["metadata"]
-    options = {"gracePeriodSeconds": 0, "preconditions": {"uid": metadata["uid"]}}
-    with ignoring(404, 409):
-        client.request("DELETE", POD.path(metadata["namespace"], metadata["name"]), body=options)
+    """Waits a little for it to go, so that the next task finds the claim and the name free."""
+    client.delete(POD, pod, "Background")
+    with suppress(KubetrainError):
+        await_removal(client, POD, pod, _REMOVAL_SECONDS)
+
+
+def await_removal(client: Client, resource: Resource, obj: Object, seconds: float) -> bool:
+    metadata, deadline = obj["metadata"], time.monotonic() + seconds
+    with Watcher(client) as watcher:
+        view = watcher.view(resource, metadata["namespace"], fields=f"metadata.name={metadata['name']}")
+        while view.by_uid(metadata["uid"]):
+            if not watcher.wait(deadline - time.monotonic()):
+                return False
+    return True
 
 
 @dataclass
@@ -161,7 +176,7 @@ class LoaderPod:
             raise KubetrainError(
                 f"Pod {pod['metadata']['name']} is not a loader, but has its name. Rename or delete it."
             )
-        if pod and has_ended(pod):
+        if pod and has_ended(pod) and "deletionTimestamp" not in pod["metadata"]:
             remove_pod(self.client, pod)
             return None
         try:
@@ -172,20 +187,33 @@ class LoaderPod:
             raise
 
     def _create(self) -> Object | None:
-        with ignoring(409):
+        manifest, started, shown = self.manifest, time.monotonic(), False
+        while True:
             try:
-                return self.client.create(POD, self.manifest)
+                return self.client.create(POD, manifest)
             except ApiError as error:
-                if "security context constraint" not in error.server_message:
+                said, waited = error.server_message, time.monotonic() - started
+                if error.status == 409:
+                    return None
+                if "security context constraint" in said and manifest is self.manifest:
+                    # OpenShift assigns the user and the group itself.
+                    assigned = {"spec": {"securityContext": {"runAsUser": None, "fsGroup": None}}}
+                    manifest = helper_pods.merge_template(manifest, assigned)
+                    continue
+                new_namespace = 'serviceaccount "default" not found' in said
+                if not (new_namespace or "exceeded quota" in said) or self._is_overdue(waited):
                     raise
-            # OpenShift assigns the user and the group itself.
-            assigned = {"spec": {"securityContext": {"runAsUser": None, "fsGroup": None}}}
-            return self.client.create(POD, helper_pods.merge_template(self.manifest, assigned))
-        return None
+                if not new_namespace and not shown:
+                    shown = True
+                    self.task.progress(f"waiting for quota (helper_pod can lower the loader's resources): {said}")
+            time.sleep(min(0.2 + waited / 4, 10))
+
+    def _is_overdue(self, waited: float) -> bool:
+        return bool(0 < self.task.params["start_timeout"] < waited)
 
     def _await_start(self, pod: Object) -> Object | None:
         namespace, name, uid = (pod["metadata"][key] for key in ("namespace", "name", "uid"))
-        started, shown, timeout = time.monotonic(), "", self.task.params["start_timeout"]
+        started, shown = time.monotonic(), ""
         events: View | None = None
         with Watcher(self.client) as watcher:
             pods = watcher.view(POD, namespace, fields=f"metadata.name={name}")
@@ -196,12 +224,13 @@ class LoaderPod:
                 waited = time.monotonic() - started
                 if events is None and waited > _QUIET_START_SECONDS:
                     events = watcher.view(EVENT, namespace, optional=True)
-                finding = None if ending else self._finding(latest, events.items if events else [])
+                finding = self._finding(latest, events.items if events else [])
                 hopeless = not ending and (has_ended(latest) or bool(finding and finding.hopeless))
-                if not self.fits(latest) and (hopeless or (finding and waited > _OTHERS_START_SECONDS)):
+                stuck = hopeless or (finding and not ending and waited > _OTHERS_START_SECONDS)
+                if stuck and not self.fits(latest):
                     remove_pod(self.client, latest)
                     return None
-                if hopeless or (timeout and waited > timeout):
+                if hopeless or self._is_overdue(waited):
                     raise self._cannot_start(finding, hopeless)
                 if finding and events and finding.cause != shown:
                     shown = finding.cause
@@ -210,6 +239,10 @@ class LoaderPod:
         return None
 
     def _finding(self, pod: Object, events: list[Object]) -> Finding | None:
+        if "deletionTimestamp" in pod["metadata"]:
+            return Finding(
+                "Terminating", f"the earlier pod {pod['metadata']['name']} is still ending", "Check its node."
+            )
         if not pod["spec"].get("nodeName"):
             for event in events_about(self.claim, events):
                 if event.get("reason") in ("ProvisioningFailed", "FailedBinding"):

@@ -3,21 +3,18 @@
 
 from __future__ import annotations
 
-import time
-
 from .._errors import InputError, KubetrainError
 from .._kube.client import Client, connect, ignoring
 from .._kube.connection import CONNECTION_OPTIONS
 from .._kube.resources import CLAIM, Object
 from .._kube.values import object_name
-from .._kube.watch import Watcher
 from .._programs.loader.problem import Problem
 from .._programs.loader.receipt import Record
 from .._programs.loader.tree import digest_of
 from .._task import Operation, Result, Task
 from . import claim as claims
 from .load import Load, Outcome
-from .loader_pod import LOADER_OPTIONS, remove_pod
+from .loader_pod import LOADER_OPTIONS, await_removal, remove_pod
 from .sources import SOURCE_OPTIONS, Source, locate_sources, parse_sources, source_secrets
 
 _DELETE_SECONDS = 300
@@ -124,14 +121,10 @@ def _remove(task: Task) -> Result:
 
 def _delete(client: Client, claim: Object) -> None:
     client.delete(CLAIM, claim, "Background")
-    deadline = time.monotonic() + _DELETE_SECONDS
-    with Watcher(client) as watcher:
-        view = watcher.view(CLAIM, client.namespace, fields=f"metadata.name={claim['metadata']['name']}")
-        while view.by_uid(claim["metadata"]["uid"]):
-            if not watcher.wait(deadline - time.monotonic()):
-                holders = claims.holders_of(client, claim)
-                cause = f"it is held by {claims.named(holders)}" if holders else "look at its finalizers"
-                raise KubetrainError(f"The {claims.title(claim)} is still being deleted: {cause}.", changed=True)
+    if not await_removal(client, CLAIM, claim, _DELETE_SECONDS):
+        holders = claims.holders_of(client, claim)
+        cause = f"it is held by {claims.named(holders)}" if holders else "look at its finalizers"
+        raise KubetrainError(f"The {claims.title(claim)} is still being deleted: {cause}.", changed=True)
 
 
 OPERATION = Operation(

@@ -57,9 +57,9 @@ class _Fetch:
         note = notes.read()
         if note.claim_uid != metadata["uid"]:
             note = Note(manifest=note.manifest)
-        if key and key == note.version_key and note.manifest is not None:
-            if LocalCopy(params["dest"], self.path, note.manifest).is_intact():
-                return self._result(note.manifest, changed=False)
+        vouched = note.manifest if key and key == note.version_key else None
+        if vouched is not None and LocalCopy(params["dest"], self.path, vouched).is_intact():
+            return self._result(vouched, changed=False)
         if self.task.check_mode:
             return {"changed": True, "dest": os.path.abspath(params["dest"])}
         pod = loader_manifest(params, self.claim, FETCH, holders_of(self.client, self.claim))

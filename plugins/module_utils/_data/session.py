@@ -36,7 +36,7 @@ from .._programs.loader import (
 )
 from .._programs.loader.problem import Problem
 from .._programs.loader.wire import Message
-from .loader_pod import CONTAINER, MOUNT, SECRETS, LoaderPod, boot_command, has_ended, remove_pod
+from .loader_pod import CONTAINER, MOUNT, SECRETS, LoaderPod, boot_command, is_leaving, remove_pod
 
 T = TypeVar("T")
 
@@ -191,7 +191,7 @@ class _Visit:
         pod = loader.current()
         if pod and pod["metadata"]["uid"] != self._pod["metadata"]["uid"]:
             pod = None
-        gone = not pod or has_ended(pod) or "deletionTimestamp" in pod["metadata"]
+        gone = not pod or is_leaving(pod)
         if gone and not self.in_work:
             return
         if delays and not gone and not (outcome and self.in_work) and getattr(error, "status", 0) != 403:

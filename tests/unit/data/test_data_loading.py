@@ -1,0 +1,225 @@
+import itertools
+import os
+import shutil
+import stat
+import tarfile
+from dataclasses import asdict
+
+import pytest
+from ansible_collections.kubetrain.core.plugins.module_utils._programs.loader.problem import Problem
+from ansible_collections.kubetrain.core.plugins.module_utils._programs.loader.receipt import Record
+from ansible_collections.kubetrain.core.plugins.module_utils._programs.loader.volume import Volume
+from support.archives import read_files, tar_of, write_files
+
+
+@pytest.fixture
+def packed(tmp_path):
+    def pack(name, files, dest="."):
+        (tmp_path / name).write_bytes(tar_of(files))
+        return {"src": str(tmp_path / name), "extract": True, "dest": dest}
+
+    return pack
+
+
+def test_a_new_version_replaces_the_old_files_and_spares_checkpoints(claim, packed):
+    claim.load(packed("v1.tar", {"old/1": b"1", "both": b"1"}, "data"))
+    write_files(claim.root, {"data/old/checkpoint": b"mine", "train/checkpoint": b"mine"})
+
+    claim.load(packed("v2.tar", {"new/2": b"2", "both": b"2"}, "data"))
+
+    mine = {"data/old/checkpoint": b"mine", "train/checkpoint": b"mine"}
+    assert claim.files == {"data/new/2": b"2", "data/both": b"2", **mine}
+    assert len(list((claim.root / ".kubetrain/manifests").iterdir())) == 1
+    assert not list((claim.root / ".kubetrain/work").iterdir())
+
+
+def test_separate_tasks_can_unpack_at_the_root(claim, packed):
+    claim.load(packed("images.tar", {"images/1": b"1", "README": b"same"}))
+    claim.load(packed("labels.tar", {"labels/1": b"1", "README": b"same"}))
+    claim.load(packed("images-v2.tar", {"images/2": b"2"}))
+    assert claim.files == {"images/2": b"2", "labels/1": b"1", "README": b"same"}
+
+
+def test_a_file_can_become_a_folder_and_back(claim, packed):
+    for files in ({"x": b"1"}, {"x/y/z": b"2"}, {"x": b"3"}):
+        claim.load(packed("data.tar", files))
+        assert claim.files == files
+
+
+def test_an_archive_dropped_from_a_dest_takes_only_its_own_files(claim, packed):
+    first, second = packed("1.tar", {"1": b"1", "both": b"b"}, "d"), packed("2.tar", {"2": b"2", "both": b"b"}, "d")
+    claim.load(first, second)
+    assert claim.load(first).written == 0
+    assert claim.files == {"d/1": b"1", "d/both": b"b"}
+
+
+@pytest.mark.parametrize("theirs", [{"d/f": b"theirs"}, {"d": b"theirs"}, {"d/f/checkpoint": b"theirs"}])
+def test_what_no_source_wrote_is_never_overwritten(claim, theirs):
+    write_files(claim.root, theirs)
+    with pytest.raises(Problem, match="did not write it"):
+        claim.load({"content": "first", "dest": "first"}, {"content": "ours", "dest": "d/f"})
+    assert claim.files == theirs
+
+
+def test_nothing_is_written_through_a_link_on_the_claim(claim, tmp_path):
+    (tmp_path / "elsewhere").mkdir()
+    (claim.root / "d").symlink_to(tmp_path / "elsewhere")
+    with pytest.raises(Problem, match="did not write it"):
+        claim.load({"content": "x", "dest": "d/f"})
+    assert not list((tmp_path / "elsewhere").iterdir())
+
+
+def test_data_that_is_already_there_is_adopted_untouched(claim, packed):
+    write_files(claim.root, {"d/same": b"x"})
+    inode = (claim.root / "d/same").stat().st_ino
+    claim.load(packed("d.tar", {"d/same": b"x", "d/new": b"y"}))
+    assert claim.files == {"d/same": b"x", "d/new": b"y"}
+    assert (claim.root / "d/same").stat().st_ino == inode
+
+
+@pytest.mark.parametrize(
+    ("files", "cause"),
+    [
+        ({"f": b"other"}, "both write 'f'"),
+        ({"f/g": b"x"}, "another source has a folder"),
+        ({".kubetrain/x": b""}, "receipt"),
+    ],
+)
+def test_sources_that_collide_are_refused(claim, packed, files, cause):
+    with pytest.raises(Problem, match=cause):
+        claim.load({"content": "x", "dest": "f"}, packed("a.tar", files))
+    assert claim.files == {}
+
+
+def test_a_source_whose_file_was_taken_over_no_longer_counts_as_loaded(claim, packed):
+    archive = packed("a.tar", {"config": b"packed", "data": b"d"}, "d")
+    claim.load(archive)
+    claim.load({"content": "inline", "dest": "d/config"})
+    assert claim.files == {"d/config": b"inline", "d/data": b"d"}
+    assert claim.load(archive).written == 1
+    assert claim.files == {"d/config": b"packed", "d/data": b"d"}
+
+
+def test_verify_mends_missing_and_altered_files_only(claim, packed):
+    files = {"d/flipped": b"aaaa", "d/missing": b"b", "d/fine": b"c"}
+    sources = packed("a.tar", files), {"content": "x", "dest": "other"}
+    claim.load(*sources)
+    assert claim.load(*sources, verify=True).written == 0
+    write_files(claim.root, {"d/flipped": b"aaab", "d/checkpoint": b"mine"})
+    (claim.root / "d/missing").unlink()
+
+    mended = claim.load(*sources, verify=True)
+
+    assert (mended.written, sorted(mended.damaged)) == (1, ["d/flipped", "d/missing"])
+    assert claim.files == {**files, "other": b"x", "d/checkpoint": b"mine"}
+
+
+@pytest.mark.parametrize("damage", ["", "{", '{"version": 1}', "[]"])
+def test_a_damaged_receipt_is_rebuilt(claim, damage):
+    records = claim.load({"content": "x", "dest": "f"}).records
+    (claim.root / ".kubetrain/receipt.json").write_text(damage)
+    assert claim.load({"content": "x", "dest": "f"}).records == records
+
+
+def test_a_busy_folder_blocks_a_swap_but_not_new_data(claim, packed):
+    claim.load(packed("a.tar", {"1": b"1"}, "d"))
+    grown = packed("a.tar", {"1": b"1", "2": b"2"}, "d")
+    assert claim.load(grown, busy=["", "d", "elsewhere"]).blocked == ["", "d"]
+    assert claim.load({"content": "x", "dest": "new"}, busy=[""]).blocked == []
+    assert claim.files == {"d/1": b"1", "new": b"x"}
+
+
+def test_a_folder_keeps_links_modes_and_empty_folders_and_is_open_to_every_user(claim, tmp_path):
+    source = tmp_path / "source"
+    write_files(tmp_path, {"source/bin/run": b"#!", "source/private": b"p", "outside": b"o"})
+    (source / "bin/run").chmod(0o700)
+    (source / "private").chmod(0o600)
+    (source / "empty").mkdir()
+    (source / "inner").symlink_to("bin/run")
+    (source / "outer").symlink_to(tmp_path / "outside")
+    write_files(source, {os.fsdecode(b"latin-\xe9"): b"l"})
+
+    claim.load({"src": str(source), "dest": "d"})
+
+    assert read_files(claim.root / "d") == {**read_files(source), "outer": b"o"}
+    modes = {
+        name: stat.S_IMODE((claim.root / "d" / name).stat().st_mode) for name in (".", "empty", "bin/run", "private")
+    }
+    assert modes == {".": 0o777, "empty": 0o777, "bin/run": 0o755, "private": 0o644}
+
+
+def test_only_a_folders_changed_files_are_sent_again(claim, tmp_path):
+    big = os.urandom(3 << 20)
+    source = {"src": write_files(tmp_path / "source", {"big": big, "small": b"1"}), "dest": "d"}
+    claim.load(source)
+    write_files(tmp_path / "source", {"small": b"2"})
+    claim.load(source)
+    assert claim.pipes.sent < 10_000
+    assert claim.files == {"d/big": big, "d/small": b"2"}
+
+
+def test_an_interrupted_upload_continues_and_is_checked(claim, parse, tmp_path):
+    data = os.urandom(4 << 20)
+    given = {"src": write_files(tmp_path, {"f": data}) + "/f"}
+    write_files(claim.root / ".kubetrain/work" / parse(given)[0].order.key, {"blob": b"wrong"})
+    with pytest.raises(Problem, match="checksum mismatch"):
+        claim.load(given)
+
+    write_files(claim.root / ".kubetrain/work" / parse(given)[0].order.key, {"blob": data[: 3 << 20]})
+    claim.load(given)
+
+    assert claim.pipes.sent < 2 << 20
+    assert claim.files == {"f": data}
+
+
+def test_the_loader_ends_when_its_controller_does(claim, parse):
+    with claim.session() as session:
+        session.ask("open", orders=[asdict(parse({"content": "abc", "dest": "f"})[0].order)])
+        session.send({"request": "stage", "index": 0, "verify": False})
+        session.receive()
+        claim.pipes.process.stdin.close()
+        claim.pipes.process.wait(30)
+    assert claim.files == {}
+
+
+def test_repacking_the_same_files_keeps_the_digest(claim, packed):
+    first = claim.load(packed("a.tar", {"a": b"1", "b": b"2"}, "d"))
+    second = claim.load(packed("b.tar", {"b": b"2", "./a": b"1", ".": (tarfile.DIRTYPE, "")}, "d"))
+    assert (second.written, second.records[0].digest) == (0, first.records[0].digest)
+
+
+class Killed(BaseException):
+    pass
+
+
+def test_a_swap_killed_at_any_step_ends_with_all_the_old_data_or_all_the_new(tmp_path, monkeypatch):
+    old, new = {"whole/1": b"old", "whole/2": b"old", "mixed/1": b"old"}, {"whole/3": b"new", "mixed/1": b"new"}
+    mine, outcomes = {"mixed/checkpoint": b"mine"}, []
+    for steps in itertools.count():
+        shutil.rmtree(tmp_path / "claim", ignore_errors=True)
+        volume = Volume(write_files(tmp_path / "claim", old | mine))
+        staged = write_files(volume.work_folder("key") + "/tree", new)
+        record = Record("key", "", "origin", "digest", volume.save_manifest({}), 2, 6)
+        calls = itertools.count()
+
+        def dying(real, calls=calls, steps=steps):
+            def call(*arguments):
+                if next(calls) >= steps:
+                    raise Killed
+                return real(*arguments)
+
+            return call
+
+        with monkeypatch.context() as patch:
+            for name in ("rename", "replace", "rmdir"):
+                patch.setattr(os, name, dying(getattr(os, name)))
+            patch.setattr(Volume, "_flush", lambda self: None)
+            try:
+                volume.swap(["whole", "mixed/1"], [staged], [record])
+                break
+            except Killed:
+                assert not {b"old", b"new"} <= set(read_files(volume.root).values())
+        volume.recover()
+        outcomes.append(bool(volume.records()))
+        assert read_files(volume.root) == (new if outcomes[-1] else old) | mine
+    assert set(outcomes) == {False, True}
