@@ -64,7 +64,8 @@ class BuildInputs:
     def base_images(self) -> list[str]:
         """The images that FROM lines name, with build arguments filled in."""
         values: dict[str, str] = {}
-        stages, images = {"scratch"}, []
+        images: list[str] = []
+        stages = {"scratch"}
         for line in re.sub(r"\\[ \t]*\n", " ", self.containerfile).splitlines():
             keyword, *words = [word for word in line.split() if not word.startswith("--")] or [""]
             if keyword.upper() == "ARG" and not images:
