@@ -14,11 +14,15 @@ import signal
 import subprocess
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "kubetrain" / "gpu-host"
-PACKAGES = "python3,python3-apt,ca-certificates,containerd,runc,gnupg,apt-utils"
+PACKAGES = {
+    "apt": "python3,python3-apt,ca-certificates,containerd,runc,gnupg,apt-utils",
+    "dnf": "python3,containerd,runc,gnupg,dnf,dnf-plugins-core,rpm,createrepo-c",
+}
 # Only a disposable root has this program, so a command that reached any other root would not start.
 GATE = "/opt/stand-ins/unprivileged"
 NAMESPACES = {"mnt": "--mount", "pid": "--pid", "net": "--net", "uts": "--uts", "ipc": "--ipc"}
@@ -48,9 +52,9 @@ def cached(name, build):
     return target
 
 
-def build_root(root):
+def build_root(manager, root):
     private = ["unshare", "--mount", "--pid", "--fork", "--uts"]
-    bootstrap = ["debootstrap", "--variant=minbase", f"--include={PACKAGES}", "bookworm", root]
+    bootstrap = ["debootstrap", "--variant=minbase", f"--include={PACKAGES[manager]}", "bookworm", root]
     subprocess.run([*private, *bootstrap], check=True, stdout=subprocess.DEVNULL)
     subprocess.run([*private, "chroot", root, "apt-get", "clean"], check=True)
     (root / "etc/apt/sources.list").unlink()
@@ -58,32 +62,36 @@ def build_root(root):
         index.unlink()
 
 
-def build_repositories(target):
+def build_repositories(manager, target):
     with tempfile.TemporaryDirectory() as folder:
         host = DisposableHost(Path(folder) / "host")
         try:
-            host.boot()
-            host.run((HERE / "make_repositories.sh").read_text())
-            shutil.copytree(host.path("/srv/apt"), target, dirs_exist_ok=True)
+            host.boot(manager)
+            host.run((HERE / f"make_{manager}_repositories.sh").read_text())
+            shutil.copytree(host.path("/srv/packages"), target, dirs_exist_ok=True)
         finally:
             host.stop()
 
 
-def debian_root():
-    return cached("bookworm-1", build_root)
+def digest(recipe):
+    return hashlib.sha256(recipe.encode()).hexdigest()[:12]
 
 
-def repositories():
-    recipe = (HERE / "make_repositories.sh").read_bytes() + os.uname().release.encode()
-    return cached(f"apt-{hashlib.sha256(recipe).hexdigest()[:12]}", build_repositories)
+def debian_root(manager):
+    return cached(f"root-{digest(PACKAGES[manager])}", partial(build_root, manager))
+
+
+def repositories(manager):
+    recipe = (HERE / f"make_{manager}_repositories.sh").read_text() + os.uname().release
+    return cached(f"{manager}-{digest(recipe)}", partial(build_repositories, manager))
 
 
 class DisposableHost:
     def __init__(self, folder):
         self.folder = Path(folder)
 
-    def boot(self):
-        root = debian_root()
+    def boot(self, manager):
+        root = debian_root(manager)
         self.folder.mkdir(parents=True)
         unshare = ["unshare", *NAMESPACES.values(), "--fork", "--propagation=private"]
         with (self.folder / "log").open("w") as log:
@@ -100,18 +108,18 @@ class DisposableHost:
                 raise RuntimeError(f"The disposable host did not boot: {(self.folder / 'log').read_text()}")
             time.sleep(0.02)
 
-    def start(self, gpus=(H100,), containerd=None):
+    def start(self, gpus=(H100,), containerd=None, manager="apt"):
         """Boot a Kubernetes node with GPUs and no NVIDIA software. `containerd` names a folder of another build."""
-        served = repositories()
-        self.boot()
-        shutil.copytree(served, self.path("/srv/apt"))
+        served = repositories(manager)
+        self.boot(manager)
+        shutil.copytree(served, self.path("/srv/packages"))
         self.add_pci_device("0000:00:02.0", "0x1234", "0x030000", "0x1111")
         for slot, device in enumerate(gpus, start=1):
             self.add_pci_device(f"0000:{slot:02x}:00.0", "0x10de", "0x030200", device)
             self.add_pci_device(f"0000:{slot:02x}:00.1", "0x10de", "0x040300", "0x1aef")
         if containerd:
             shutil.copy(Path(containerd) / "containerd", self.path("/usr/bin/containerd"))
-        self.run("/opt/stand-ins/first-boot")
+        self.run(f"/opt/stand-ins/first-boot {manager}")
         return self
 
     def stop(self):
@@ -182,7 +190,7 @@ def main():
     if options.action != "stop" and missing_requirement():
         parser.exit(1, f"Cannot go on: {missing_requirement()}.\n")
     if options.action == "prepare":
-        repositories()
+        repositories("apt")
         return
     host = DisposableHost(options.folder)
     if (host.folder / "pid").exists():

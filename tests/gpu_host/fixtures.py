@@ -51,7 +51,7 @@ class Fleet:
 def install_driver(host, version, loaded=None):
     """A driver as an earlier day left it. `loaded` is the version in the kernel, if that differs."""
     names = ("libcuda1", "nvidia-driver-cuda", "nvidia-kernel-open-dkms")
-    host.run(f"cd /srv/apt/driver && dpkg -i {' '.join(f'{name}_{version}-1.deb' for name in names)}")
+    host.run(f"cd /srv/packages/driver && dpkg -i {' '.join(f'{name}_{version}-1.deb' for name in names)}")
     host.run("modprobe --remove nouveau && modprobe nvidia && : >/var/log/events")
     if loaded:
         host.write("/sys/module/nvidia/version", loaded)

@@ -9,7 +9,7 @@
       changed_when: true
 
     - name: Give the nodes back
-      ansible.builtin.import_tasks: unmark.yml
+      ansible.builtin.import_tasks: tasks/unmark.yml
 
     - name: Delete the objects
       ansible.builtin.command: >-

@@ -75,6 +75,7 @@
         - name: Train with one GPU and no toleration of our own
           kubetrain.core.tfjob:
             name: one-gpu
+            backend: native
             namespace: "{{ test_namespace }}"
             image: "{{ test_image }}"
             command: [echo, trained]
@@ -96,7 +97,7 @@
           delegate_to: localhost
       always:
         - name: Give the node back
-          ansible.builtin.import_tasks: unmark.yml
+          ansible.builtin.import_tasks: tasks/unmark.yml
           delegate_to: localhost
 
     - name: Find that the plugin's container started, and both jobs ran, on the tainted node

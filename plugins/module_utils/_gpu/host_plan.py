@@ -16,6 +16,7 @@ TOOLKIT_PACKAGES = (
     "libnvidia-container-tools",
     "libnvidia-container1",
 )
+DRIVER_RELEASE = re.compile(r"\d{3}\.\d+")  # tells the driver's packages from NVIDIA's others
 FIRST_TURING_DEVICE = 0x1E00  # the open modules drive nothing older
 
 
@@ -81,11 +82,7 @@ def _plan_driver(host: Facts, wanted: Facts, managed: bool) -> Facts:
     present = has_version(state["installed"], version) and state["installed_modules"] == modules and state["has_tools"]
     install = managed and not present
     stale = (state["loaded"], state["loaded_modules"]) != (state["installed"], state["installed_modules"])
-    packages = [
-        name
-        for name, found in host["packages"].items()
-        if state["installed"] and has_version(found, state["installed"])
-    ]
+    packages = [name for name, found in host["packages"].items() if DRIVER_RELEASE.match(found)]
     return {
         "managed": managed,
         "modules": modules,

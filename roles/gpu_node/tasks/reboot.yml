@@ -25,7 +25,6 @@
       ansible.builtin.reboot:
         msg: Rebooting to load the NVIDIA driver
         reboot_timeout: "{{ gpu_node_reboot_timeout }}"
-      register: __gpu_node_reboot
       when: __gpu_node_plan.driver.reboot
 
     - name: Reboot | Load the kernel module if the boot did not
@@ -33,7 +32,9 @@
       register: __gpu_node_load
       changed_when: false
       failed_when: false
-      when: __gpu_node_reboot is changed
+      when:
+        - __gpu_node_plan.driver.reboot
+        - not ansible_check_mode
   always:
     - name: Reboot | Look again
       ansible.builtin.import_tasks: inspect.yml

@@ -6,14 +6,7 @@
   ansible.builtin.include_tasks: driver.yml
   when: __gpu_node_plan.driver.managed
 
-# Each turn of the loop is a separate include, and the linear strategy finishes one before it starts the next.
-- name: Setup | Reboot the hosts that need it, one at a time
-  ansible.builtin.include_tasks: reboot.yml
-  loop: "{{ [inventory_hostname] }}"
-  loop_control:
-    loop_var: __gpu_node_turn
-  when: __gpu_node_plan.driver.reboot or __gpu_node_cluster_node.drained | default(false)
-
+# Before the reboots, which take long: the check for running training is still fresh.
 - name: Setup | Install the container toolkit
   ansible.builtin.include_tasks: packages.yml
   vars:
@@ -21,6 +14,14 @@
   when:
     - __gpu_node_plan.toolkit.managed
     - __gpu_node_plan.toolkit.install or __gpu_node_plan.toolkit.unheld | length > 0
+
+# The loop makes this a separate include for each host, and the linear strategy runs those one after another.
+- name: Setup | Reboot the hosts that need it, one at a time
+  ansible.builtin.include_tasks: reboot.yml
+  loop: "{{ [inventory_hostname] }}"
+  loop_control:
+    loop_var: __gpu_node_turn
+  when: __gpu_node_plan.driver.reboot or __gpu_node_cluster_node.drained | default(false)
 
 - name: Setup | Give the container runtime an nvidia handler
   kubetrain.core.gpu_runtime:

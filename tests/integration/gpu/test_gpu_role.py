@@ -161,3 +161,35 @@ def test_the_host_is_left_to_the_gpu_operator(fleet, join, namespace):
     assert host.fingerprint() == before
     assert namespace.names("daemonsets") == []
     assert node.get()["metadata"]["labels"]["nvidia.com/gpu.present"] == "true"
+
+
+@pytest.mark.slow
+def test_ubuntu_takes_its_driver_from_its_own_archive(fleet):
+    host = fleet.add({"gpu_node_driver_repository": ""})
+    host.write("/usr/lib/os-release", 'NAME="Ubuntu"\nID=ubuntu\nVERSION_ID="24.04"\nVERSION_CODENAME=noble\n')
+    host.run("sed -i 'p; s,/debian ,/ubuntu ,' /etc/apt/sources.list")
+
+    done = fleet.role()
+
+    assert done.returncode == 0, done.stdout
+    assert {"nvidia-headless-580-server-open", "nvidia-utils-580-server"} <= set(host.run("apt-mark showhold").split())
+    assert host.run("ls /etc/apt/sources.list.d").split() == ["kubetrain-nvidia-toolkit.sources"]
+
+
+@pytest.mark.slow
+def test_dnf_installs_locks_and_changes_branch(fleet):
+    host = fleet.add({"gpu_node_allow_reboot": True, "gpu_node_interrupt_training": True}, manager="dnf")
+    versions = "rpm --query --queryformat '%{VERSION} ' nvidia-driver-cuda nvidia-container-toolkit"
+
+    done = fleet.role(gpu_node_driver_branch=570, gpu_node_toolkit_version="1.17.8")
+
+    assert done.returncode == 0, done.stdout
+    host.run("dnf --assumeyes upgrade")
+    assert host.run(versions).split() == ["570.172.08", "1.17.8"]
+
+    done = fleet.role(gpu_node_toolkit_version="1.18.2")
+
+    assert done.returncode == 0, done.stdout
+    assert host.run(versions).split() == ["580.95.05", "1.18.2"]
+    assert host.events().count("reboot") == 1
+    assert "changed=0 " in fleet.role().stdout

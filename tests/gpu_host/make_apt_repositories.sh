@@ -1,5 +1,5 @@
 #!/bin/sh
-# Runs inside a disposable host: builds signed apt repositories of stand-in packages under /srv/apt.
+# Runs inside a disposable host: builds signed apt repositories of stand-in packages under /srv/packages.
 set -eu
 
 package() { # repository name version depends [path=stand-in ...]
@@ -7,7 +7,7 @@ package() { # repository name version depends [path=stand-in ...]
     shift 4
     tree=$(mktemp -d)
     chmod 755 "$tree"
-    mkdir -p "$tree/DEBIAN" "$tree/usr/bin" "$tree/usr/share/$name" "/srv/apt/$repository"
+    mkdir -p "$tree/DEBIAN" "$tree/usr/bin" "$tree/usr/share/$name" "/srv/packages/$repository"
     {
         printf 'Package: %s\nVersion: %s\nArchitecture: all\n' "$name" "$version"
         printf 'Maintainer: kubetrain.core maintainers\nDescription: stand-in\n'
@@ -18,7 +18,7 @@ package() { # repository name version depends [path=stand-in ...]
     for program in "$@"; do
         ln -s "${program#*=}" "$tree/usr/bin/${program%=*}"
     done
-    dpkg-deb --build -Znone "$tree" "/srv/apt/$repository/${name}_$version.deb"
+    dpkg-deb --build -Znone "$tree" "/srv/packages/$repository/${name}_$version.deb"
 }
 
 package debian "linux-headers-$(uname -r)" 1.0-1 ""
@@ -30,6 +30,11 @@ for version in 570.172.08-1 580.82.07-1 580.95.05-1 590.48.01-1; do
     package driver nvidia-kernel-dkms $version "" modinfo=/opt/stand-ins/modinfo
     package driver nvidia-kernel-open-dkms $version "" modinfo=/opt/stand-ins/modinfo
 done
+# The same driver as the Ubuntu archive names it.
+package ubuntu nvidia-utils-580-server 580.95.05-1 "libcuda1 (= 580.95.05-1)" nvidia-smi=/opt/stand-ins/nvidia-smi
+package ubuntu nvidia-headless-580-server-open 580.95.05-1 nvidia-kernel-open-dkms
+package ubuntu nvidia-kernel-open-dkms 580.95.05-1 "" modinfo=/opt/stand-ins/modinfo
+package ubuntu libcuda1 580.95.05-1 ""
 for version in 1.17.8-1 1.18.2-1; do
     package toolkit libnvidia-container1 $version ""
     package toolkit libnvidia-container-tools $version "libnvidia-container1 (>= $version)"
@@ -40,10 +45,10 @@ done
 
 for signer in repository stranger; do
     gpg --batch --passphrase '' --quick-generate-key $signer ed25519 sign never
-    gpg --armor --export $signer >/srv/apt/$signer.asc
+    gpg --armor --export $signer >/srv/packages/$signer.asc
 done
-for repository in debian driver toolkit; do
-    cd /srv/apt/$repository
+for repository in debian ubuntu driver toolkit; do
+    cd /srv/packages/$repository
     apt-ftparchive packages . >Packages
     apt-ftparchive release . >/tmp/Release
     gpg --local-user repository --clearsign --output InRelease /tmp/Release
