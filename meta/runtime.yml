@@ -2,6 +2,8 @@
 requires_ansible: ">=2.16.0"
 action_groups:
   all:
+    - etjob
+    - etjob_scale
     - job_info
     - pvc_data
     - pvc_fetch
@@ -9,3 +11,4 @@ action_groups:
     - gpu_node_drain
     - gpu_node_info
     - gpu_node_setup
+    - cron_tfjob

@@ -12,7 +12,7 @@ from .tensorboard import logs_are_shared
 
 
 def advice(intent: Intent) -> Iterator[str]:
-    if "ttl_seconds_after_finished" in intent.policy:
+    if "ttl_seconds_after_finished" in intent.policy and not intent.is_scheduled:
         yield (
             f"ttl_seconds_after_finished deletes {intent.name} together with its record, so the next run of this task"
             " after that will train again."

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from .._kube.client import Client
+from .._kube.diagnosis import Finding
 from .._kube.resources import Object, Resource, dig
 from .intent import Intent
 from .names import INDEX_ANNOTATION, JOB_LABEL, QUEUE_LABEL, ROLE_LABEL
@@ -55,6 +56,8 @@ class Backend(ABC):
     loses_logs = False
     #: False for a schedule, which has no outcome to wait for.
     finishes = True
+    #: Other operators' APIs that this one relies on.
+    also_needs: tuple[Resource, ...] = ()
 
     @abstractmethod
     def draft(self, client: Client, intent: Intent, run_name: str, warn: Warn) -> Draft:
@@ -72,9 +75,27 @@ class Backend(ABC):
     def live_patch(self, client: Client, intent: Intent, job: Job) -> Object:
         """What the unfinished anchor's `spec` needs to match the live settings; empty when nothing."""
 
+    def is_outdated(self, intent: Intent, job: Job) -> bool:
+        """Whether the anchor must be drafted anew and overwritten in place. Only a schedule's ever is."""
+        return False
+
     def converge_workloads(self, client: Client, intent: Intent, job: Job, check_mode: bool) -> bool:
         """Brings objects other than the anchor in line with the live settings. Returns whether any had to change."""
         return False
+
+    def await_changes(
+        self, client: Client, intent: Intent, job: Job, timeout: int | None, progress: Callable[[str], None]
+    ) -> Job:
+        """Waits for what `converge_workloads` has asked an operator to do, and raises if that fails."""
+        return job
+
+    def is_at_size(self, job: Job, pods: list[Object]) -> bool:
+        """Whether a resize is complete, where that takes more than enough pods having started."""
+        return True
+
+    def refine(self, job: Job, pod: Object, finding: Finding | None) -> Finding | None:
+        """What is wrong with a pod, where the kind knows better than the general diagnosis."""
+        return finding
 
     def companions(self, intent: Intent) -> list[Object]:
         """The backend's own objects that an unfinished job needs. They need a name; owner and labels are added."""
@@ -100,6 +121,10 @@ class Backend(ABC):
 
     def describe(self, job: Job) -> Object:
         """Fields that this kind adds to the result."""
+        return {}
+
+    def describe_runs(self, client: Client, job: Job, log_lines: int) -> Object:
+        """Fields that a schedule adds to the result by reading its runs."""
         return {}
 
     def listing_labels(self) -> str:

@@ -14,7 +14,7 @@ from .._kube.helper_pods import merge_template
 from .._kube.resources import DEPLOYMENT, SECRET, SERVICE, Object, dig, resource_of
 from .backend import Backend, Job, Warn
 from .intent import Intent
-from .names import JOB_LABEL, OWNER_UID_LABEL
+from .names import JOB_LABEL, KIND_LABEL, OWNER_UID_LABEL
 from .tensorboard import tensorboard_name, tensorboard_objects
 from .volumes import config_maps, gcs_secret
 
@@ -22,7 +22,7 @@ from .volumes import config_maps, gcs_secret
 def wanted_companions(backend: Backend, intent: Intent, finished: bool = False) -> list[Object]:
     """A finished job needs only its TensorBoard."""
     for_training = [] if finished else [*config_maps(intent), *backend.companions(intent)]
-    metadata = {"namespace": intent.namespace, "labels": {JOB_LABEL: intent.name}}
+    metadata = {"namespace": intent.namespace, "labels": intent.own_labels}
     return [merge_template(item, {"metadata": metadata}) for item in (*for_training, *tensorboard_objects(intent))]
 
 
@@ -34,6 +34,12 @@ def require_free_name(client: Client, intent: Intent, manifest: Object) -> Objec
         raise KubetrainError(
             f"{intent.kind} {intent.namespace}/{intent.name} needs a {resource.kind} named {name}, and one exists"
             " that belongs to something else. Give the job another name."
+        )
+    holder = dig(found, "metadata", "labels", KIND_LABEL) or intent.kind
+    if holder != intent.kind:
+        raise KubetrainError(
+            f"{intent.kind} {intent.namespace}/{intent.name} needs a {resource.kind} named {name}, which the {holder}"
+            " of the same name has. Give one of them another name."
         )
     return found
 

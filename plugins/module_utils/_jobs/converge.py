@@ -25,7 +25,8 @@ from .companions import (
 )
 from .intent import Intent
 from .lookup import choose_backend, find_job, requested_backend
-from .plan import KEEP, Consent, decide, metadata_patch, require_consent_for_stranger
+from .names import INTENT_ANNOTATION
+from .plan import KEEP, Consent, decide, metadata_patch, overwriting, require_consent_for_stranger
 from .record import sealed
 from .removal import active_pods_of_name, await_leftovers, remove
 
@@ -117,9 +118,7 @@ def _create(task: Task, client: Client, kind: JobKind, intent: Intent, previous:
     action = "replaced" if previous and not previous.being_deleted else "created"
     if task.check_mode:
         return Outcome(action, previous, Job(backend, predicted))
-    for manifest in draft.prerequisites:
-        with ignoring(409):
-            client.create(resource_of(manifest), manifest)
+    _create_prerequisites(client, draft)
     if previous:
         remove(client, previous, timeout, task.progress)
     leftovers = active_pods_of_name(client, intent)
@@ -138,6 +137,27 @@ def _create(task: Task, client: Client, kind: JobKind, intent: Intent, previous:
     return Outcome(action, previous, job)
 
 
+def _redraft(task: Task, client: Client, intent: Intent, job: Job, metadata: Object) -> tuple[Object, Object]:
+    """The patches of metadata and spec that turn the anchor into what would be created now."""
+    draft = job.backend.draft(client, intent, "", task.warn)
+    validate(task, client, intent, job.backend, draft)
+    if not task.check_mode:
+        _create_prerequisites(client, draft)
+    record = {INTENT_ANNOTATION: draft.anchor["metadata"]["annotations"][INTENT_ANNOTATION]}
+    metadata = {
+        **metadata,
+        "annotations": {**metadata.get("annotations", {}), **record},
+        "resourceVersion": job.anchor["metadata"]["resourceVersion"],
+    }
+    return metadata, overwriting(job.anchor["spec"], draft.anchor["spec"])
+
+
+def _create_prerequisites(client: Client, draft: Draft) -> None:
+    for manifest in draft.prerequisites:
+        with ignoring(409):
+            client.create(resource_of(manifest), manifest)
+
+
 def _keep(task: Task, client: Client, intent: Intent, job: Job) -> Outcome:
     backend, finished, before = job.backend, job.state.finished, job
     if finished and job.record:
@@ -145,7 +165,12 @@ def _keep(task: Task, client: Client, intent: Intent, job: Job) -> Outcome:
         intent = replace(
             intent, live=replace(intent.live, suspended=job.record.live.suspended, replicas=job.record.live.replicas)
         )
+    elif job.record:
+        kept = {role: size for role, size in job.record.live.replicas.items() if role in intent.unsized}
+        intent = replace(intent, live=replace(intent.live, replicas={**intent.live.replicas, **kept}))
     metadata, spec = metadata_patch(intent, job), {} if finished else backend.live_patch(client, intent, job)
+    if backend.is_outdated(intent, job):
+        metadata, spec = _redraft(task, client, intent, job, metadata)
     companions = wanted_companions(backend, intent, finished)
     if job.record and job.record.live.tensorboard != sealed(intent.live.tensorboard):
         for manifest in companions:

@@ -37,7 +37,8 @@ def job_info(task: Task) -> Result:
             seen = Observation(job, pods[job.uid])
             logs = collect_logs(client, seen, options.log_lines) if params["logs"] else {}
             reports[job.uid] = finished_report(replace(seen, logs=logs))
-    return _result([reports[job.uid] for job in jobs], params["fail_on"])
+        runs = {job.uid: job.backend.describe_runs(client, job, options.log_lines * params["logs"]) for job in jobs}
+    return _result([reports[job.uid] for job in jobs], runs, params["fail_on"])
 
 
 def _select(client: Client, params: Params, names: list[str] | None) -> list[Job]:
@@ -66,8 +67,8 @@ def _select(client: Client, params: Params, names: list[str] | None) -> list[Job
     return sorted((job for job in jobs if job.name in order), key=lambda job: order[job.name])
 
 
-def _result(reports: list[Report], fail_on: str) -> Result:
-    jobs = [report.seen.as_result() for report in reports]
+def _result(reports: list[Report], runs: dict[str, Result], fail_on: str) -> Result:
+    jobs = [{**report.seen.as_result(), **runs[report.seen.job.uid]} for report in reports]
     late = [report for report in reports if report.timed_out]
     failed = [report for report in reports if report.failure and not report.timed_out]
     fails = fail_on == "any" or (fail_on == "all" and len(failed) == len(reports))

@@ -57,6 +57,8 @@ class Intent:
     helpers: Helpers
     files: dict[str, bytes] = field(default_factory=dict, repr=False)
     gcs_key: bytes | None = field(default=None, repr=False)
+    #: Resizable roles for which the task gives no size, so that a job that exists keeps its own.
+    unsized: tuple[str, ...] = ()
 
     @property
     def identity(self) -> Object:
@@ -74,6 +76,10 @@ class Intent:
     @property
     def clean_pod_policy(self) -> str:
         return str(self.policy.get("clean_pod_policy", "Running"))
+
+    @property
+    def is_scheduled(self) -> bool:
+        return "schedule" in self.policy
 
     @property
     def queue(self) -> str | None:

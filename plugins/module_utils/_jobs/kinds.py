@@ -3,6 +3,8 @@
 
 from __future__ import annotations
 
+from .cron.kind import CRON_TFJOB
+from .etjob.kind import ETJOB
 from .tfjob.kind import TFJOB
 
-KINDS = {kind.name: kind for kind in (TFJOB,)}
+KINDS = {kind.name: kind for kind in (TFJOB, ETJOB, CRON_TFJOB)}

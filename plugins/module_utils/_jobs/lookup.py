@@ -40,11 +40,12 @@ def choose_backend(client: Client, kind: JobKind, requested: str, previous: Job 
         return previous.backend
     if requested == "native":
         return kind.native
-    resource = kind.operator.resource
+    needed = (kind.operator.resource, *kind.operator.also_needs)
+    resource = next((item for item in needed if not is_served(client, item)), None)
     if requested == "auto":
-        usable = is_served(client, resource) and client.allowed("create", resource, client.namespace)
+        usable = resource is None and client.allowed("create", kind.operator.resource, client.namespace)
         return kind.operator if usable else kind.native
-    if is_served(client, resource):
+    if resource is None:
         return kind.operator
     versions = []
     with ignoring(404):

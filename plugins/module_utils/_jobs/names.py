@@ -14,10 +14,14 @@ ROLE_LABEL = f"{PREFIX}role"
 OWNER_UID_LABEL = f"{PREFIX}owner-uid"
 #: On supervised pods: the anchor's name, which differs from the user's in a scheduled run.
 ANCHOR_LABEL = f"{PREFIX}anchor"
+#: On a scheduled run: the name of its cron.
+CRON_LABEL = f"{PREFIX}cron"
 
 INTENT_ANNOTATION = f"{PREFIX}intent"
 LIVE_ANNOTATION = f"{PREFIX}live"
 RUN_ANNOTATION = f"{PREFIX}run-name"
+#: On a pod whose operator makes it late: the commit that the job's other pods have.
+COMMIT_ANNOTATION = f"{PREFIX}commit"
 VERDICT_ANNOTATION = f"{PREFIX}verdict"
 
 QUEUE_LABEL = "kueue.x-k8s.io/queue-name"

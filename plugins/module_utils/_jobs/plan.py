@@ -34,14 +34,16 @@ def decide(intent: Intent, job: Job | None, consent: Consent) -> str:
 
     Raises where the only way forward would destroy something without consent.
     """
-    if intent.live.suspended and (intent.queue or (job and job.queue)):
+    if intent.live.suspended and not intent.is_scheduled and (intent.queue or (job and job.queue)):
         raise InputError(f"state: {intent.name} has a Kueue queue, and Kueue would resume it. Stop its workload there.")
     if job is None or job.being_deleted:
         return CREATE
+    require_known_format(job.anchor)
     if job.record is None or not job.is_ours:
         require_consent_for_stranger(job, consent.force and consent.replace != "never")
         return REPLACE
-    require_known_format(job.anchor)
+    if intent.is_scheduled:  # It is edited in place.
+        return KEEP
     differences, state = changes(job.record.identity, intent.identity), job.state
     if not differences:
         again = consent.rerun == "always" or (consent.rerun == "failed" and state.phase == FAILED)
@@ -79,6 +81,15 @@ def metadata_patch(intent: Intent, job: Job) -> Object:
     if job.record is None or _settings(job.record.live) != _settings(intent.live) or any(patch.values()):
         patch["annotations"][LIVE_ANNOTATION] = dump_live(intent.live)
     return without_empty(patch)
+
+
+def overwriting(actual: Object, wanted: Object) -> Object:
+    """The merge patch that leaves exactly `wanted`."""
+    patch: Object = {**dict.fromkeys(actual), **wanted}
+    for key, value in wanted.items():
+        if isinstance(value, dict) and isinstance(actual.get(key), dict):
+            patch[key] = overwriting(actual[key], value)
+    return patch
 
 
 def shown(identity: Object, live: Live) -> Object:

@@ -8,10 +8,11 @@ from collections.abc import Callable
 
 from .._errors import KubetrainError
 from .._kube.client import Client
-from .._kube.resources import POD, Object, selector
+from .._kube.resources import POD, Object, dig, selector
 from .._kube.watch import Watcher
 from .backend import Job
 from .intent import Intent
+from .names import KIND_LABEL
 from .pods import is_active, owner_uids, pod_selectors
 
 #: Without `wait_timeout`. Beyond it a finalizer or a lost node is the likelier cause than a slow shutdown.
@@ -32,7 +33,7 @@ def remove(client: Client, job: Job, timeout: int | None, progress: Progress) ->
         views = [watcher.view(POD, job.namespace, labels) for labels in pod_selectors([job])]
         while True:
             anchor = anchors.by_uid(job.uid)
-            pods = [pod["metadata"]["name"] for view in views for pod in view.items if job.uid in owner_uids(pod)]
+            pods = [pod["metadata"]["name"] for view in views for pod in view.items if _belongs(pod, job)]
             if not anchor and not pods:
                 return
             if time.monotonic() >= deadline:
@@ -42,6 +43,12 @@ def remove(client: Client, job: Job, timeout: int | None, progress: Progress) ->
                     changed=not job.being_deleted,
                 )
             watcher.wait(deadline - time.monotonic())
+
+
+def _belongs(pod: Object, job: Job) -> bool:
+    """A schedule's pods are owned by its runs, and found by their labels."""
+    scheduled = not job.backend.finishes and dig(pod, "metadata", "labels", KIND_LABEL) == job.backend.kind
+    return scheduled or job.uid in owner_uids(pod)
 
 
 def active_pods_of_name(client: Client, intent: Intent) -> list[Object]:

@@ -14,7 +14,7 @@ from .._kube.diagnosis import Finding, container_statuses, diagnose, diagnose_cr
 from .._kube.resources import Object, dig
 from .._text import printable
 from .backend import FAILED, PENDING, RUNNING, SUCCEEDED, SUSPENDED, Job, State
-from .names import RUN_ANNOTATION, SUPERVISOR_ROLE, TENSORBOARD_ROLE, VERDICT_ANNOTATION
+from .names import CRON_LABEL, RUN_ANNOTATION, SUPERVISOR_ROLE, TENSORBOARD_ROLE, VERDICT_ANNOTATION
 from .pods import is_active
 from .record import read_annotation
 from .tensorboard import describe_tensorboard
@@ -86,7 +86,8 @@ class Observation:
         """Whether every pod that the job should have is running or has run."""
         expected = sum(role["replicas"] for role in self.job.backend.role_sizes(self.job).values())
         begun = [pod for pod in self.current if pod["status"].get("phase", PENDING) != PENDING]
-        return self.state.phase == RUNNING and len(begun) >= expected
+        resized = self.job.backend.is_at_size(self.job, list(self.present))
+        return self.state.phase == RUNNING and len(begun) >= expected and resized
 
     @cached_property
     def problems(self) -> list[Problem]:
@@ -101,6 +102,9 @@ class Observation:
     def _diagnose(self, pod: Object) -> Finding | None:
         if pod["status"].get("phase") == STOPPED:
             return None
+        return self.job.backend.refine(self.job, pod, self._general_finding(pod))
+
+    def _general_finding(self, pod: Object) -> Finding | None:
         finding = diagnose(pod, self.events)
         for container in container_statuses(pod) if self.state.phase == FAILED else []:
             # The kill that ends a crash loop is not its cause.
@@ -188,7 +192,9 @@ class Observation:
             "kind": job.backend.kind,
             "backend": job.backend.name,
             "uid": job.uid,
-            "run_name": dig(job.anchor, "metadata", "annotations", RUN_ANNOTATION),
+            "run_name": job.name
+            if CRON_LABEL in job.labels
+            else dig(job.anchor, "metadata", "annotations", RUN_ANNOTATION),
             "labels": job.labels,
             "phase": self.state.phase,
             "reason": reason,

@@ -55,9 +55,16 @@ def role_workload(intent: Intent, role: str, resource: Resource, spec: Object) -
     )
 
 
-def supervisor_job_spec(intent: Intent, workloads: dict[str, Object], deciders: dict[str, str], fit: Fit) -> Object:
-    """The spec of an anchor that runs these roles. Each decider needs its `first` pod, or `all`, to succeed."""
+def supervisor_job_spec(
+    intent: Intent, workloads: dict[str, Object], deciders: dict[str, str], fit: Fit, sharing: Object | None = None
+) -> Object:
+    """The spec of an anchor that runs these roles. Each decider needs its `first` pod, or `all`, to succeed.
+
+    `sharing` names a `config_map` in which the supervisor keeps the roles' sizes, and the role, `commit_from`, whose
+    synced commit it adds before it starts the others.
+    """
     plan = {"clean": intent.clean_pod_policy, "deciders": deciders, "mask": sorted(set(secrets_in(intent.identity)))}
+    plan.update(sharing or {})
     env = [
         field_variable("KUBETRAIN_NAMESPACE", "metadata.namespace"),
         field_variable("KUBETRAIN_JOB_NAME", "metadata.labels['batch.kubernetes.io/job-name']"),
@@ -94,8 +101,10 @@ def account_objects(namespace: str, name: str = ACCOUNT) -> list[Object]:
     workload_verbs = ["get", "list", "watch", "create", "patch", "delete"]
     rules = [
         {"apiGroups": ["batch"], "resources": ["jobs"], "verbs": workload_verbs},
+        {"apiGroups": ["batch"], "resources": ["cronjobs"], "verbs": ["get", "patch"]},  # To end a schedule.
         {"apiGroups": ["apps"], "resources": ["statefulsets"], "verbs": list(workload_verbs)},
         {"apiGroups": [""], "resources": ["pods"], "verbs": ["get", "list", "watch", "delete"]},
+        {"apiGroups": [""], "resources": ["configmaps"], "verbs": ["get", "patch"]},  # To tell late pods the size.
         {"apiGroups": [""], "resources": ["pods/log"], "verbs": ["get"]},
     ]
     metadata = {"name": name, "namespace": namespace}

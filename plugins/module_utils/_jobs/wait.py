@@ -182,6 +182,7 @@ class _Wait:
         hopeless = self.hopeless(seen)
         if hopeless:
             remedy = "The job is still in place; to correct its options, set replace: always."
+            remedy = remedy if job.is_ours else "The job is still in place until you delete it."
             return Report(seen, f"{job} cannot start: {hopeless} {remedy}")
         detail = f"{seen.summary()}{'; ' + seen.explanation[1] if seen.explanation[1] else '.'}"
         if job.uid not in self.has_started and self.elapsed(options.start_timeout):

@@ -4,6 +4,7 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Iterator
 
 from ..._errors import ApiError, InputError
 from ..._kube.client import RETRY_DELAYS, Client
@@ -49,12 +50,8 @@ class OperatorTFJob(Backend):
     loses_logs = True
 
     def draft(self, client: Client, intent: Intent, run_name: str, warn: Warn) -> Draft:
-        if intent.policy.get("success_policy") and deciding_role(intent.roles) != "worker":
-            warn(f"The operator ignores success_policy here: the {deciding_role(intent.roles)} alone decides.")
-        if intent.policy.get("backoff_limit") and not any("restart_policy" in role for role in intent.roles.values()):
-            warn(
-                "The operator counts only restarts against backoff_limit. Set restart_policy: OnFailure to get retries."
-            )
+        for warning in operator_advice(intent):
+            warn(warning)
         run = variable("KUBETRAIN_RUN_NAME", run_name)
         spec = tfjob_spec(intent, run, has_run_policy(client), fitting(client, intent, warn))
         return Draft(self.resource.manifest(anchor_metadata(intent, run_name, arena_labels(intent)), spec=spec))
@@ -114,6 +111,13 @@ class OperatorTFJob(Backend):
             for name in ("replica-type", "replica-index")
         )
         return labels.get(ROLE_LABEL, role), int(index or 0)
+
+
+def operator_advice(intent: Intent) -> Iterator[str]:
+    if intent.policy.get("success_policy") and deciding_role(intent.roles) != "worker":
+        yield f"The operator ignores success_policy here: the {deciding_role(intent.roles)} alone decides."
+    if intent.policy.get("backoff_limit") and not any("restart_policy" in role for role in intent.roles.values()):
+        yield "The operator counts only restarts against backoff_limit. Set restart_policy: OnFailure to get retries."
 
 
 def arena_labels(intent: Intent) -> dict[str, str]:

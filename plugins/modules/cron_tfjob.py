@@ -1,0 +1,184 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: cron_tfjob
+short_description: Run a TensorFlow training job on a schedule
+version_added: 1.0.0
+description:
+  - Takes every option of M(kubetrain.core.tfjob), and keeps a CronJob, or a KubeDL Cron on the operator backend.
+  - Every edit is made in place. It keeps the history, applies to later runs, and leaves a run in progress alone.
+  - Each run has its own E(KUBETRAIN_RUN_NAME). One TensorBoard serves all of them.
+author: kubetrain.core maintainers (!UNKNOWN)
+requirements:
+  - cronsim
+extends_documentation_fragment:
+  - kubetrain.core._connection
+  - kubetrain.core._job
+  - kubetrain.core._job.pod
+  - kubetrain.core._job.mounts
+  - kubetrain.core._job.run
+  - kubetrain.core._job.wait
+  - kubetrain.core._job.tensorflow
+options:
+  schedule:
+    description:
+      - Five fields, for minute, hour, day of the month, month and day of the week, at most 1,000 characters.
+      - Or V(@yearly), V(@monthly), V(@weekly), V(@daily), V(@hourly), or a period such as V(@every 1h30m).
+      - Required unless O(state=absent).
+    type: str
+  time_zone:
+    description:
+      - The IANA zone of the schedule, such as V(Europe/Berlin). The zone of your own machine never applies.
+      - Unless set it is UTC on the native backend, and the operator's own zone, normally UTC, on the other.
+    type: str
+  concurrency_policy:
+    description:
+      - What a tick does while a run is in progress.
+      - V(Allow), unless set, starts another. V(Forbid) waits for its end. V(Replace) deletes it and starts another.
+    type: str
+  history_limit:
+    description:
+      - How many finished runs are kept, 10 unless set. The oldest are deleted, with their pods and logs.
+      - The native backend keeps this many that succeeded and this many that failed. The operator counts them together.
+    type: int
+  end_time:
+    description:
+      - No run starts at or after this ISO 8601 time. A run in progress goes on, and the history stays.
+      - Without an offset it is in O(time_zone). A date alone means the start of that day.
+    type: str
+  starting_deadline_seconds:
+    description: Skips a run that could not start within this many seconds of its tick, at least 10. Native only.
+    type: int
+  state:
+    description:
+      - V(present) unless set. V(suspended) starts no new runs; a run in progress goes on.
+      - V(absent) needs only the name. It stops the runs in progress, deletes the history, and waits for the pods to go.
+    type: str
+    choices: [present, suspended, absent]
+  labels:
+    description: Labels of the cron, and of later runs and their pods.
+    type: dict
+  annotations:
+    description: Annotations of the cron, and of later runs and their pods.
+    type: dict
+  run_key:
+    description: Any value, recorded with later runs. A cron trains at every tick, whether or not it has changed.
+    type: raw
+  backend:
+    description:
+      - Falls back to E(KUBETRAIN_BACKEND), then V(auto), which takes the operator where the cluster serves both Cron
+        and TFJob and the user may create a Cron.
+      - A cron stays on the backend where it was made. To move it, delete it first.
+    type: str
+    choices: [auto, native, operator]
+  replace:
+    description:
+      - A cron is edited in place whatever this says.
+      - With O(concurrency_policy=Replace), a change that makes a missed tick due would stop the run in progress. Only
+        V(always) allows such a change.
+    type: str
+    choices: [never, finished, always]
+    default: finished
+  rerun:
+    description: Does not apply to a cron, and gives a warning.
+    type: str
+    choices: [never, failed, always]
+    default: never
+  ttl_seconds_after_finished:
+    description: Deletes each run this long after it ends, even within O(history_limit).
+    type: int
+  wait:
+    description:
+      - Whether to wait for the newest run in progress, or else for the next run, and return it as RV(run).
+      - A suspended or ended cron with no run in progress returns at once.
+    type: bool
+    default: false
+seealso:
+  - module: kubetrain.core.tfjob
+  - module: kubetrain.core.job_info
+"""
+
+EXAMPLES = r"""
+- name: Train each night at two, Berlin time, one run at a time
+  kubetrain.core.cron_tfjob:
+    name: pets-nightly
+    schedule: "0 2 * * *"
+    time_zone: Europe/Berlin
+    concurrency_policy: Forbid
+    history_limit: 7
+    image: registry.example/ml/pets:1.4
+    command: python train.py --train-dir "/pets_data/runs/$KUBETRAIN_RUN_NAME"
+    data: {pets-pvc: /pets_data}
+    chief: {gpus: 1}
+    ps: {replicas: 1}
+    active_deadline_seconds: 21600
+
+- name: Delete the schedule, its runs and their pods
+  kubetrain.core.cron_tfjob:
+    name: pets-nightly
+    state: absent
+"""
+
+RETURN = r"""
+action:
+  description: V(none), V(created), V(patched), V(replaced) or V(deleted).
+  returned: unless the task is refused
+  type: str
+job:
+  description:
+    - The cron, in the shape of RV(kubetrain.core.tfjob#module:job) with the fields below; null with O(state=absent).
+    - Its C(gpus) are those of one run. Pods, logs and outputs are in its runs.
+  returned: unless the task is refused, or its wait sees no run
+  type: dict
+  contains:
+    phase:
+      description:
+        - V(Pending) between runs, V(Running) during one, or V(Suspended).
+        - After O(end_time) it is V(Suspended) with the reason V(Ended).
+      type: str
+    schedule:
+      description: The schedule, without a zone.
+      type: str
+    time_zone:
+      description: The zone that applies; null where it is the operator's own.
+      type: str
+    concurrency_policy:
+      description: V(Allow), V(Forbid) or V(Replace).
+      type: str
+    history_limit:
+      description: How many finished runs are kept.
+      type: int
+    end_time:
+      description: The end time in UTC, or null.
+      type: str
+    last_schedule_time:
+      description: When the latest run was scheduled, or null.
+      type: str
+    next_runs:
+      description:
+        - The next five ticks before the end time, in UTC. Empty while suspended.
+        - Null from M(kubetrain.core.job_info) where the schedule is invalid or C(cronsim) is not installed.
+      type: list
+      elements: str
+    runs:
+      description: The runs that exist, oldest first, each in the shape of RV(kubetrain.core.tfjob#module:job).
+      type: list
+      elements: dict
+run:
+  description: The run that was waited for, with its logs, in the shape of RV(kubetrain.core.tfjob#module:job).
+  returned: after a wait that saw a run
+  type: dict
+"""
+
+from ..module_utils._entry import run_module
+from ..module_utils._jobs.cron.kind import OPERATION
+
+
+def main() -> None:
+    run_module(OPERATION)
+
+
+if __name__ == "__main__":
+    main()
