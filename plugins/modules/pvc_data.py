@@ -19,7 +19,7 @@ attributes:
   check_mode:
     description: Can predict the change without making it.
     support: full
-    details: Starts no pod, so it does not try O(verify) or O(sources[].refresh=changed).
+    details: Starts no pod, so it does not try O(verify) or O(sources[].refresh).
   diff_mode:
     description: Shows the claim's settings and sources before and after.
     support: full

@@ -17,7 +17,7 @@ attributes:
   check_mode:
     description: Can predict the change without making it.
     support: partial
-    details: Starts no pod, so it reports a change unless O(version_key) vouches for the local copy.
+    details: Starts no pod, so it judges by O(version_key) and by what the last fetch brought.
   diff_mode:
     description: Shows what changes.
     support: none

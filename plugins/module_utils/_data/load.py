@@ -60,10 +60,10 @@ class Load:
         """Check mode starts no pod, so it knows only what the annotation says."""
         records = noted_records(self._claim) or []
         held = {record.key for record in records}
-        written = {order.key for order in self._orders if order.key not in held or order.refresh == "always"}
+        written = {order.key for order in self._orders if order.key not in held}
         leaving = displaced(records, self._orders)
         if self._must_look and not written:
-            self._task.warn("Check mode starts no pod, so verify and refresh: changed were not tried.")
+            self._task.warn("Check mode starts no pod, so verify and refresh were not tried.")
         after = [record for record in records if record not in leaving]
         return Outcome(self._claim, records, after, written, changed=bool(written or leaving))
 

@@ -41,6 +41,7 @@ def _converge(client: Client, task: Task, intent: claims.ClaimIntent, sources: l
         claim = claims.patch_claim(client, claim, patch, task.check_mode)
     load = Load(client, task, claim, sources)
     outcome = load.predict() if task.check_mode else load.run()
+    _warn_of_removals(task, outcome, sources)
     result = {"changed": not found or bool(patch) or outcome.changed, **_report(outcome, sources)}
     if task.diff_mode and result["changed"]:
         coming = [_line(s.order.dest, s.order.origin, "new") for s in sources if s.order.key in outcome.written]
@@ -57,6 +58,17 @@ def _find_or_create(client: Client, task: Task, intent: claims.ClaimIntent) -> t
         with ignoring(409):  # Another playbook was quicker.
             return None, client.create(CLAIM, claims.claim_manifest(intent, client.namespace), task.check_mode)
     return found, found
+
+
+def _warn_of_removals(task: Task, outcome: Outcome, sources: list[Source]) -> None:
+    """Looping the task over archives with one dest would otherwise keep only the last, in silence."""
+    origins = {each.origin for each in (*outcome.after, *(source.order for source in sources))}
+    for record in outcome.before:
+        if record.origin not in origins:
+            task.warn(
+                f"The files of {record.origin} in {record.dest or '.'} give way to this task's sources. "
+                "To keep both, list both in one task."
+            )
 
 
 def _report(outcome: Outcome, sources: list[Source]) -> Result:

@@ -14,7 +14,7 @@ from .._kube.values import object_name
 from .._programs.loader import tree
 from .._programs.loader.problem import Problem, free_space, human_size
 from .._task import Operation, Result, Task
-from .claim import holders_of
+from .claim import holders_of, require_usable
 from .loader_pod import FETCH, LOADER_OPTIONS, LoaderPod, loader_manifest
 from .local_copy import LocalCopy, Note, NoteFile
 from .session import Session, in_loader
@@ -57,11 +57,14 @@ class _Fetch:
         note = notes.read()
         if note.claim_uid != metadata["uid"]:
             note = Note(manifest=note.manifest)
-        vouched = note.manifest if key and key == note.version_key else None
-        if vouched is not None and LocalCopy(params["dest"], self.path, vouched).is_intact():
-            return self._result(vouched, changed=False)
+        trusted = key == note.version_key if key else self.task.check_mode and bool(note.claim_uid)
+        if trusted and note.manifest is not None and LocalCopy(params["dest"], self.path, note.manifest).is_intact():
+            if not key:
+                self.task.warn("Check mode starts no pod, so the copy was compared only with the last fetch.")
+            return self._result(note.manifest, changed=False)
         if self.task.check_mode:
             return {"changed": True, "dest": os.path.abspath(params["dest"])}
+        require_usable(self.claim)
         pod = loader_manifest(params, self.claim, FETCH, holders_of(self.client, self.claim))
         loader = LoaderPod(self.client, self.task, self.claim, pod)
         manifest, changed = in_loader(loader, lambda session: self._work(session, note.manifest))

@@ -23,6 +23,8 @@ def test_a_folder_comes_back_once_for_each_version(tasks, namespace, trainer, pr
     proxy.requests.clear()
     for check in (True, False):
         assert tasks.ok("pvc_fetch", version_key="1", check=check, **args) == {**first, "changed": False}
+    assert not tasks.ok("pvc_fetch", check=True, **args)["changed"]
+    assert tasks.ok("pvc_fetch", version_key="2", check=True, **args)["changed"]
     assert not proxy.writes
     assert not tasks.ok("pvc_fetch", **args)["changed"]
 

@@ -1,3 +1,4 @@
+import os
 import select
 import subprocess
 import sys
@@ -62,7 +63,7 @@ class LocalClaim:
 
     def secret(self, name, values):
         (self.secrets / name).mkdir(parents=True)
-        write_files(self.secrets / name, {key: value.encode() for key, value in values.items()})
+        write_files(self.secrets / name, {key: os.fsencode(value) for key, value in values.items()})
 
     @contextmanager
     def session(self):

@@ -99,6 +99,7 @@ def test_a_failing_source_holds_back_the_others_but_they_are_not_fetched_twice(c
     [
         ({"username": "ann", "password": "pw\n"}, "Basic YW5uOnB3"),
         ({"TOKEN": "\ufefftok\r\n"}, "Bearer tok"),
+        ({"token": "tok\r\n".encode("utf-16")}, "Bearer tok"),
         ({"authorization": "Custom x"}, "Custom x"),
     ],
 )

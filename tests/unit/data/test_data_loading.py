@@ -34,10 +34,10 @@ def test_a_new_version_replaces_the_old_files_and_spares_checkpoints(claim, pack
 
 
 def test_separate_tasks_can_unpack_at_the_root(claim, packed):
-    claim.load(packed("images.tar", {"images/1": b"1", "README": b"same"}))
-    claim.load(packed("labels.tar", {"labels/1": b"1", "README": b"same"}))
+    claim.load(packed("images.tar", {"images/1": b"1", "README": b"same", "__MACOSX/._images": b""}))
+    claim.load(packed("labels.tar", {"labels/1": b"1", "README": b"same", "__MACOSX/._labels": b""}))
     claim.load(packed("images-v2.tar", {"images/2": b"2"}))
-    assert claim.files == {"images/2": b"2", "labels/1": b"1", "README": b"same"}
+    assert claim.files == {"images/2": b"2", "labels/1": b"1", "README": b"same", "__MACOSX/._labels": b""}
 
 
 def test_a_file_can_become_a_folder_and_back(claim, packed):

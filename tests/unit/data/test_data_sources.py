@@ -155,6 +155,18 @@ def test_the_loader_follows_a_busy_claim_to_its_node(mode, pinned):
         loader_manifest(*arguments)
 
 
+def test_the_loader_opts_out_of_sidecars_and_takes_overrides():
+    claim = {"metadata": {"name": "c", "namespace": "n"}, "spec": {"accessModes": ["ReadWriteOnce"]}}
+    override = {"metadata": {"name": "mine"}, "spec": {"securityContext": {"runAsUser": 0, "fsGroup": None}}}
+
+    pod = loader_manifest({"loader_image": "mirror/python", "helper_pod": override}, claim, LOAD, [])
+
+    assert (pod["metadata"]["name"], pod["metadata"]["labels"]["sidecar.istio.io/inject"]) == ("c-load-pod", "false")
+    assert pod["spec"]["containers"][0]["image"] == "mirror/python"
+    context = pod["spec"]["securityContext"]
+    assert (context["runAsUser"], context["runAsNonRoot"], context.get("fsGroup")) == (0, False, None)
+
+
 def test_long_claim_names_give_short_and_distinct_pod_names():
     names = {pod_name("a.b" * 80 + end, LOAD) for end in "12"}
     assert [len(name) <= 63 and "." not in name for name in names] == [True, True]

@@ -90,8 +90,8 @@ def _leaving(held: dict[Record, Manifest], orders: list[Order], staged: list[Sta
     def is_earlier_version(record: Record) -> bool:
         if record.dest or record.key in wanted:
             return False
-        # A README or licence that two archives both carry does not make them versions of one another.
-        folders = {path.partition("/")[0] for path in held[record] if "/" in path}
+        # A README, or what macOS adds to every zip, does not make two archives versions of one another.
+        folders = {path.partition("/")[0] for path in held[record] if "/" in path} - {"__MACOSX"}
         return record.origin in origins or bool((folders or set(held[record])) & top_names)
 
     return {*displaced(held, orders), *(r for r in held if r.key in restaged or is_earlier_version(r))}

@@ -3,6 +3,7 @@
 
 from __future__ import annotations
 
+import codecs
 import os
 
 from .problem import Problem
@@ -16,8 +17,10 @@ def read_secret(secrets_root: str, name: str) -> dict[str, str]:
     values = {}
     for key in sorted(os.listdir(folder)):
         if os.path.isfile(os.path.join(folder, key)):
-            with open(os.path.join(folder, key), encoding="utf-8-sig", errors="replace") as file:
-                values[key.lower().replace("-", "_")] = file.read().strip()
+            with open(os.path.join(folder, key), "rb") as file:
+                data = file.read()
+            encoding = "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
+            values[key.lower().replace("-", "_")] = data.decode(encoding, "replace").replace("\0", "").strip()
     if not values:
         raise Problem(f"Secret {name} does not exist in the claim's namespace, or is empty. Create it first.")
     return values

@@ -122,6 +122,8 @@ class Stager:
 
     def _receive_file(self) -> Manifest:
         blob = self._blob("uploading")
+        if blob.size > self._order.size:  # a wrong download under the same checksum
+            blob.restart()
         missing = self._order.size - blob.size
         require_room(self._work, missing, "uploading it")
         self._link.send({"send_from": blob.size})
