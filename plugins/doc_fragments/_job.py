@@ -97,7 +97,8 @@ annotations:
 def _role(name: str, description: str) -> str:
     suboptions = textwrap.indent(_ROLE_OPTIONS + _POD_OPTIONS, " " * 6)
     rule = "Its dictionaries merge over the job's; its lists and scalars replace the job's."
-    return f"  {name}:\n    description:\n      - {description}\n      - {rule}\n    type: dict\n    suboptions:{suboptions}"
+    head = f"  {name}:\n    description:\n      - {description}\n      - {rule}\n"
+    return f"{head}    type: dict\n    suboptions:{suboptions}"
 
 
 class ModuleDocFragment:
@@ -330,6 +331,8 @@ options:
 
     ELASTIC_ROLES = (
         "options:\n"
-        + _role("launcher", "The pod that runs the command and decides the outcome.")
-        + _role("worker", "The pods that train.")
+        + _role("launcher", "The one pod that runs the job's command and decides the outcome.")
+        + _role(
+            "worker", "The pods that train. They run sshd unless given a command here. Replicas is O(workers)."
+        )
     )

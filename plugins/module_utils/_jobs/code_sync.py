@@ -41,6 +41,14 @@ def code_sync(intent: Intent, settings: Object, base: Object) -> Object:
     return {"spec": {"containers": [main], "initContainers": [container], "volumes": volumes}}
 
 
+def with_pinned_commit(pod: Object, source: Object) -> Object:
+    """The pod, made to check out the commit that this `valueFrom` holds, whenever it holds one."""
+    if all(container["name"] != CONTAINER for container in pod["spec"].get("initContainers", [])):
+        return pod
+    pinned = {"name": CONTAINER, "env": [{"name": "KUBETRAIN_SYNC_COMMIT", "valueFrom": source}]}
+    return dict(merge_template(pod, {"spec": {"initContainers": [pinned]}}))
+
+
 def _repository_name(source: str) -> str:
     name = re.split(r"[/:]", source.partition("?")[0].rstrip("/").removesuffix("/.git"))[-1].removesuffix(".git")
     return name if name.strip(".") else "repository"

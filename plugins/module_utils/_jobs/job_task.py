@@ -74,6 +74,8 @@ def _observe(task: Task, client: Client, intent: Intent, outcome: Outcome, optio
     assert job is not None
     if job.state.phase == FAILED or (task.params["wait"] and (job.state.finished or not task.check_mode)):
         options = replace(options, until="suspended") if intent.live.suspended else options
+        if not job.state.finished:
+            job = job.backend.await_changes(client, intent, job, options.timeout, task.progress)
         (report,) = wait_for_jobs(client, [job], options, task.progress)
         if not job.state.finished:
             _keep_evidence(client, intent, report.seen)

@@ -29,7 +29,12 @@ EXIT_INTERRUPTED = 143
 PREFIX = "kubetrain.io/"
 INDEX = "batch.kubernetes.io/job-completion-index"
 ACCOUNT = "/var/run/secrets/kubernetes.io/serviceaccount"
-PATHS = {"Job": "/apis/batch/v1/{}/jobs", "StatefulSet": "/apis/apps/v1/{}/statefulsets", "Pod": "/api/v1/{}/pods"}
+PATHS = {
+    "Job": "/apis/batch/v1/{}/jobs",
+    "StatefulSet": "/apis/apps/v1/{}/statefulsets",
+    "Pod": "/api/v1/{}/pods",
+    "ConfigMap": "/api/v1/{}/configmaps",
+}
 #: How long a pod that sets no grace period of its own gets once the training is over.
 STOP_SECONDS = 5
 RECORDED_PODS = 16
@@ -100,6 +105,16 @@ def is_active(pod: Object) -> bool:
 def has_crashed(pod: Object) -> bool:
     containers = pod["status"].get("containerStatuses", []) + pod["status"].get("initContainerStatuses", [])
     return pod["status"].get("phase") == "Failed" or any(item.get("restartCount") for item in containers)
+
+
+def synced_commit(pods: list[Object]) -> str:
+    """The commit that the first of these pods to have synced its code reports; empty when none has."""
+    for pod in pods:
+        for status in pod["status"].get("initContainerStatuses", []):
+            ended = status.get("state", {}).get("terminated", {})
+            if status["name"] == "sync" and ended.get("exitCode") == 0:
+                return str(ended.get("message", "")).strip()
+    return ""
 
 
 def judge(plan: Object, workloads: dict[str, Object], pods: list[Object]) -> tuple[str, str, str] | None:
@@ -183,7 +198,7 @@ class Supervisor:
             return EXIT_INTERRUPTED
         if verdict is None and interrupted:
             return EXIT_INTERRUPTED
-        verdict = verdict or self.run_roles(notes, workloads)
+        verdict = verdict or self.run_roles(notes, workloads, pods)
         return self.finish(self.record(verdict, pods), workloads, pods) if verdict else None
 
     def outside_verdict(self, anchor: Object, workloads: dict[str, Object]) -> tuple[str, str, str] | None:
@@ -196,13 +211,29 @@ class Supervisor:
             return "Failed", "RoleDeleted", f"{self.name}-{lost[0]} was deleted while the job ran"
         return None
 
-    def run_roles(self, notes: Object, workloads: dict[str, Object]) -> tuple[str, str, str] | None:
+    def share(self, sizes: dict[str, int], pods: list[Object]) -> Object:
+        """Keeps what pods that start late must know in the job's ConfigMap, and returns what that holds."""
+        name = self.plan.get("config_map")
+        found = self.api.call("GET", "ConfigMap", f"/{name}") if name else {}
+        if self.uid not in [owner["uid"] for owner in found.get("metadata", {}).get("ownerReferences", [])]:
+            return {}
+        held, wanted = found.get("data", {}), {role: str(size) for role, size in sizes.items()}
+        if "commit_from" in self.plan and "commit" not in held and synced_commit(pods):
+            wanted["commit"] = synced_commit(pods)
+        if not wanted.items() <= held.items():
+            self.api.call("PATCH", "ConfigMap", f"/{name}", {"data": wanted})
+        return {**held, **wanted}
+
+    def run_roles(self, notes: Object, workloads: dict[str, Object], pods: list[Object]) -> tuple[str, str, str] | None:
         sizes = json.loads(notes.get(f"{PREFIX}live", "{}")).get("replicas", {})
-        for role, manifest in self.roles.items():
+        shared = self.share(sizes, pods)
+        for role, manifest in sorted(self.roles.items(), key=lambda item: item[0] != self.plan.get("commit_from")):
             size = sizes.get(role, manifest["spec"].get("parallelism", manifest["spec"].get("replicas")))
             if role in workloads:
                 self.resize(workloads[role], size)
                 continue
+            if self.plan.get("commit_from", role) != role and "commit" not in shared:
+                return None
             try:
                 self.api.call("POST", manifest["kind"], "?fieldValidation=Strict", self.stamped(role, size))
                 say(f"Started {role}")
@@ -293,18 +324,21 @@ class Supervisor:
         code = 0 if verdict["phase"] == "Succeeded" else EXIT_FAILED
         if self.plan["clean"] == "None" and verdict["reason"] != "DeadlineExceeded":
             return code
-        for workload in workloads.values():
-            if self.plan["clean"] == "All":
-                name = workload["metadata"]["name"]
-                self.api.call("DELETE", workload["kind"], f"/{name}", {"propagationPolicy": "Background"})
-            else:
-                self.resize(workload, None)
-        for pod in pods:
-            own_grace = "terminationGracePeriodSeconds" in self.roles[role_of(pod)]["spec"]["template"]["spec"]
-            # Only hurry what its controller has already given up, so that no pod is replaced or counted as failed.
-            if not own_grace and pod["metadata"].get("deletionGracePeriodSeconds", 0) > STOP_SECONDS:
-                self.api.call("DELETE", "Pod", f"/{pod['metadata']['name']}", {"gracePeriodSeconds": STOP_SECONDS})
+        for role, workload in workloads.items():
+            self.clean_up(workload, [pod for pod in pods if role_of(pod) == role])
         return None if any(map(is_active, pods)) else code
+
+    def clean_up(self, workload: Object, pods: list[Object]) -> None:
+        """A role with finished pods to keep is stopped; any other is deleted."""
+        if self.plan["clean"] != "All" and workload["kind"] == "Job" and not all(map(is_active, pods)):
+            self.resize(workload, None)
+            return
+        # Before its controller does: the kubelet does not shorten a grace period that has begun.
+        if "terminationGracePeriodSeconds" not in self.roles[role_of(workload)]["spec"]["template"]["spec"]:
+            for pod in filter(is_active, pods):
+                self.api.call("DELETE", "Pod", f"/{pod['metadata']['name']}", {"gracePeriodSeconds": STOP_SECONDS})
+        name = workload["metadata"]["name"]
+        self.api.call("DELETE", workload["kind"], f"/{name}", {"propagationPolicy": "Background"})
 
     def run(self) -> int:
         changed, interrupted = threading.Event(), []
