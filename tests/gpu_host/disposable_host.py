@@ -8,7 +8,6 @@ import argparse
 import fcntl
 import hashlib
 import os
-import select
 import shutil
 import signal
 import subprocess
@@ -125,10 +124,7 @@ class DisposableHost:
     def stop(self):
         pid = self._pid()
         if pid:
-            handle = os.pidfd_open(pid)
-            signal.pidfd_send_signal(handle, signal.SIGKILL)
-            select.select([handle], [], [], 30)
-            os.close(handle)
+            os.kill(pid, signal.SIGKILL)
         shutil.rmtree(self.folder, ignore_errors=True)
 
     def _pid(self):

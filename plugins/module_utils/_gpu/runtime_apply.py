@@ -30,7 +30,7 @@ class Runtime:
     def dump(self) -> str:
         output = run(*self._dump_command())
         if not output.ok:
-            raise KubetrainError(f"{self.name} rejects its configuration: {output.tail}")
+            raise KubetrainError(f"{self.name} rejects its configuration: {output.tail}\nMend that, and run again.")
         return output.stdout
 
     def fault(self) -> str:

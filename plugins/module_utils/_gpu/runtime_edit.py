@@ -50,6 +50,9 @@ def edit_containerd(current: Current, as_default: bool, cgroup_driver: str) -> E
             f"{current.config_path} disables containerd's CRI plugin, as Docker's package does, so no kubelet can use "
             "this containerd. Take it out of disabled_plugins, or name the kubelet's runtime."
         )
+    for name, document in documents.items():
+        if not isinstance(document.get("version", 1), int):
+            raise KubetrainError(f"{name} has a version that is not a number. Write it without quotes.")
     is_new = not main
     if is_new:
         main["version"] = 3 if current.version >= (2,) else 2

@@ -5,6 +5,7 @@ import os
 import pytest
 import tomlkit
 
+
 CONFIG = "/etc/containerd/config.toml"
 CRI = {2: "io.containerd.grpc.v1.cri", 3: "io.containerd.cri.v1.runtime"}
 NVIDIA = "/usr/bin/nvidia-container-runtime"
@@ -132,7 +133,7 @@ def test_a_broken_result_is_rolled_back(fleet):
     settings = "find /etc/containerd -type f | xargs -r md5sum"
     before = [host.run(settings) for host in hosts]
 
-    done = fleet.tasks([configure(restart_timeout=8)])
+    done = fleet.tasks([configure(restart_timeout=12)])
 
     assert done.stdout.count("failed=1") == 4, done.stdout
     assert [host.run(settings) for host in hosts] == before

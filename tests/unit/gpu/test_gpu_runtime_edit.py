@@ -83,7 +83,10 @@ def test_a_default_that_is_not_runc_is_not_copied():
     assert containerd_table(result)["runtimes"]["nvidia"] == NVIDIA
 
 
-@pytest.mark.parametrize(("text", "cause"), [('root = "/data"', "version 1"), ("version = ", "not valid TOML")])
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [('root = "/data"', "version 1"), ("version = ", "not valid TOML"), ('version = "2"', "not a number")],
+)
 def test_a_file_that_cannot_be_edited_is_named(text, cause):
     with pytest.raises(KubetrainError, match=f"{MAIN}.*{cause}"):
         edit(text)
