@@ -11,7 +11,9 @@ SLOW_IMAGES := horovod
 
 ALL_SCENARIOS := $(notdir $(patsubst %/,%,$(dir $(wildcard extensions/molecule/*/molecule.yml))))
 ALL_IMAGES := $(notdir $(wildcard tests/cluster/recipes/*))
-SCENARIOS ?= $(if $(SLOW),$(ALL_SCENARIOS),$(filter-out $(SLOW_SCENARIOS),$(ALL_SCENARIOS)))
+# Expanded late, since starting the local cluster installs debootstrap.
+IMPOSSIBLE_SCENARIOS = $(shell [ "$$(id -u)" = 0 ] && command -v debootstrap >/dev/null || echo gpu_node)
+SCENARIOS ?= $(filter-out $(IMPOSSIBLE_SCENARIOS) $(if $(SLOW),,$(SLOW_SCENARIOS)),$(ALL_SCENARIOS))
 IMAGES := $(if $(SLOW),$(ALL_IMAGES),$(filter-out $(SLOW_IMAGES),$(ALL_IMAGES)))
 QUICK := $(if $(SLOW),,and not slow)
 
@@ -67,9 +69,10 @@ integration: test-images ## Run the tests that need the cluster
 	$(WITH_CLUSTER) pytest tests/integration -m "disruptive $(QUICK)" $(PYTEST_ARGS) $(ALLOW_EMPTY)
 
 molecule: test-images ## Run the molecule scenarios (SCENARIOS='NAME ...')
+	$(if $(IMPOSSIBLE_SCENARIOS),@echo "Left out for want of root and debootstrap: $(IMPOSSIBLE_SCENARIOS)")
 	$(WITH_CLUSTER) molecule test $(addprefix --scenario-name=,$(SCENARIOS))
 
-test: lint unit integration molecule ## Run all of the above but the slow tests
+test: lint cluster unit integration molecule ## Run all of the above but the slow tests
 
 test-all: ## Run everything, slow tests and other ansible-core versions included
 	$(MAKE) test SLOW=1

@@ -4,6 +4,9 @@ prerun: false
 shared_state: true
 
 ansible:
+  env:
+    # Tests may have left the operators' CRDs on the cluster, but no operator runs there.
+    KUBETRAIN_BACKEND: native
   cfg:
     defaults:
       callback_result_format: yaml

@@ -38,10 +38,12 @@ def _tool_lines() -> list[str]:
     # Outside the checkout, so that no tool walks in a circle.
     collections = paths.CACHE / "checkouts" / paths.short_id(paths.CHECKOUT)
     tools.symlink(collections / "ansible_collections" / "kubetrain" / "core", paths.CHECKOUT)
-    reference = paths.CHECKOUT.parent / "shared" / "reference"
+    shared = paths.CHECKOUT.parent / "shared"
+    reference = shared / "reference"
     folders = {
         "KUBETRAIN_CRDS": reference / "crds" if (reference / "crds").is_dir() else paths.CRDS,
         "KUBETRAIN_OBSERVED": reference / "observed",
+        "KUBETRAIN_PETS_DATA": shared / "data" / "pets-sample",
     }
     return [
         f'export PATH={shlex.quote(str(paths.VENV / "bin"))}:{shlex.quote(str(paths.BIN))}:"$PATH"',

@@ -19,7 +19,10 @@ serializeImagePulls: false
 cgroupDriver: cgroupfs
 cgroupsPerQOS: false
 enforceNodeAllocatable: []
-featureGates: {KubeletInUserNamespace: true}
+featureGates:
+  KubeletInUserNamespace: true
+  # Without a cgroup for each pod, resizing crashes the kubelet, and a forced delete can look like a resize.
+  InPlacePodVerticalScaling: false
 oomScoreAdj: 0
 failSwapOn: false
 imageGCHighThresholdPercent: 100
