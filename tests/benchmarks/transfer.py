@@ -8,33 +8,43 @@ import hashlib
 import os
 import statistics
 import sys
-import tempfile
 from pathlib import Path
 
-from ..support.cluster import Namespace, eventually
-from ..support.tasks import write_playbook
-from ..support.usage import Usage, measure
+from support.tasks import write_playbook
+from support.usage import Usage, measure
+
+from .harness import REPEATS, Row, fresh_namespace, peer_environment
 
 PEER = "peer"
 
 
-def measure_transfer(peer_collections, mebibytes=1024, repeats=3):
-    """Median seconds and highest peak memory of each tool. `peer_collections` is a folder with kubernetes.core."""
-    namespace = Namespace(f"bench-transfer-{os.urandom(3).hex()}")
-    namespace.kubectl("create", "namespace", namespace.name)
-    try:
-        with tempfile.TemporaryDirectory() as folder:
-            source = Path(folder) / "data.bin"
-            checksum = _write_random(source, mebibytes)
-            _start_peer_pod(namespace)
-            runs = {"pvc_data": [], "kubectl cp": []}
-            for _ in range(repeats):
-                runs["pvc_data"].append(_pvc_data(namespace, source, checksum))
-                command = ["kubectl", "-n", namespace.name, "cp", source, f"{PEER}:/data/{source.name}"]
-                runs["kubectl cp"].append(_checked(namespace, source, checksum, command))
-            runs["k8s_cp"] = [_k8s_cp(namespace, source, checksum, peer_collections)]  # Once: it takes minutes.
-    finally:
-        namespace.kubectl("delete", "namespace", namespace.name, "--wait=false")
+def gibibyte(folder):
+    usage = measure_transfer(folder)
+    ours, kubectl, k8s_cp = usage["pvc_data"], usage["kubectl cp"], usage["k8s_cp"]
+    shown = {tool: f"{each.seconds:.1f} s, {each.peak_mb:.0f} MB" for tool, each in usage.items()}
+    return [
+        Row(
+            "1 GiB from the controller onto a claim",
+            shown["pvc_data"],
+            f"`kubectl cp` {shown['kubectl cp']}; `k8s_cp` {shown['k8s_cp']}",
+            "at most 1.5 times `kubectl cp` and half of `k8s_cp`, under 200 MB",
+            ours.seconds <= min(1.5 * kubectl.seconds, k8s_cp.seconds / 2) and ours.peak_mb < 200,
+        )
+    ]
+
+
+def measure_transfer(folder, mebibytes=1024, repeats=REPEATS):
+    """Each tool's median time and highest peak memory."""
+    source = folder / "data.bin"
+    checksum = _write_random(source, mebibytes)
+    runs = {"pvc_data": [], "kubectl cp": []}
+    with fresh_namespace() as namespace:
+        _start_peer_pod(namespace)
+        for _ in range(repeats):
+            runs["pvc_data"].append(_pvc_data(namespace, source, checksum))
+            command = ["kubectl", "-n", namespace.name, "cp", source, f"{PEER}:/data/{source.name}"]
+            runs["kubectl cp"].append(_checked(namespace, source, checksum, command))
+        runs["k8s_cp"] = [_k8s_cp(namespace, source, checksum)]  # Once: it is by far the slowest.
     return {
         tool: Usage(statistics.median(run.seconds for run in usages), max(run.peak_mb for run in usages))
         for tool, usages in runs.items()
@@ -53,7 +63,6 @@ def _write_random(path, mebibytes):
 
 
 def _start_peer_pod(namespace):
-    eventually(lambda: namespace.get("serviceaccount", "default"), "the default account")
     namespace.claim(PEER, "4Gi")
     container = {"name": "main", "image": os.environ["KUBETRAIN_TEST_IMAGE"], "command": ["sleep", "infinity"]}
     spec = {
@@ -77,11 +86,10 @@ def _pvc_data(namespace, source, checksum):
     return usage
 
 
-def _k8s_cp(namespace, source, checksum, peer_collections):
+def _k8s_cp(namespace, source, checksum):
     paths = {"local_path": str(source), "remote_path": f"/data/{source.name}"}
     command = _playbook(source, "kubernetes.core.k8s_cp", {"namespace": namespace.name, "pod": PEER, **paths})
-    env = {"ANSIBLE_COLLECTIONS_PATH": str(peer_collections), "ANSIBLE_PIPELINING": "1"}
-    return _checked(namespace, source, checksum, command, env)
+    return _checked(namespace, source, checksum, command, peer_environment())
 
 
 def _checked(namespace, source, checksum, command, env=None):

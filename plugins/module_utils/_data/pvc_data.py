@@ -62,7 +62,7 @@ def _find_or_create(client: Client, task: Task, intent: claims.ClaimIntent) -> t
 
 def _warn_of_removals(task: Task, outcome: Outcome, sources: list[Source]) -> None:
     """Looping the task over archives with one dest would otherwise keep only the last, in silence."""
-    origins = {each.origin for each in (*outcome.after, *(source.order for source in sources))}
+    origins = {record.origin for record in outcome.after} | {source.order.origin for source in sources}
     for record in outcome.before:
         if record.origin not in origins:
             task.warn(

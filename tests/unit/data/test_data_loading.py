@@ -213,7 +213,6 @@ def test_a_swap_killed_at_any_step_ends_with_all_the_old_data_or_all_the_new(tmp
         with monkeypatch.context() as patch:
             for name in ("rename", "replace", "rmdir"):
                 patch.setattr(os, name, dying(getattr(os, name)))
-            patch.setattr(Volume, "_flush", lambda self: None)
             try:
                 volume.swap(["whole", "mixed/1"], [staged], [record])
                 break

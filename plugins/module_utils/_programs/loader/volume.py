@@ -9,14 +9,18 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
+import errno
+import itertools
 import json
 import os
 import shutil
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 
 from .problem import Problem
 from .receipt import Record, dump_receipt, parse_receipt
 from .tree import STATE_FOLDER, Manifest, is_folder, manifest_id, merge, parse_manifest
+
+_FEW_FILES = 200
 
 
 def remove(path: str) -> None:
@@ -121,11 +125,30 @@ class Volume:
         os.replace(temporary, path)
 
     def _flush(self) -> None:
-        """The receipt must not outlive the data in a power cut. One syncfs is far cheaper than an fsync a file."""
-        descriptor = os.open(self._state, os.O_RDONLY)
-        try:
-            syncfs = getattr(ctypes.CDLL(None, use_errno=True), "syncfs", None)
-            if syncfs and syncfs(descriptor):
-                raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
-        finally:
-            os.close(descriptor)
+        """The receipt must not outlive the data in a power cut.
+
+        For many files one syncfs is far cheaper than an fsync each, but it also waits for others who share the disk.
+        """
+        paths = (os.path.join(top, name) for top, _folders, names in os.walk(self._incoming) for name in [*names, ""])
+        first = list(itertools.islice(paths, _FEW_FILES + 1))
+        if len(first) > _FEW_FILES:
+            _sync(self._state, _syncfs)
+        else:
+            for path in itertools.filterfalse(os.path.islink, first):
+                _sync(path, os.fsync)
+
+
+def _sync(path: str, call: Callable[[int], None]) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        call(descriptor)
+    except OSError as error:
+        if error.errno not in (errno.EINVAL, errno.ENOSYS, errno.EOPNOTSUPP):  # not every file system can
+            raise
+    finally:
+        os.close(descriptor)
+
+
+def _syncfs(descriptor: int) -> None:
+    if ctypes.CDLL(None, use_errno=True).syncfs(descriptor):
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
