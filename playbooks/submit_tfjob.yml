@@ -1,0 +1,97 @@
+---
+# Submits a TensorFlow job, once or on a schedule, from the answers to a form. Safe to run again.
+#
+#   ansible-playbook kubetrain.core.submit_tfjob -e tfjob_name=mnist -e tfjob_image=registry.example/ml/mnist:2
+#
+# docs/awx.md describes each variable.
+- name: Submit a TensorFlow job
+  hosts: localhost
+  connection: local
+  gather_facts: false
+  vars:
+    __tfjob_answers:
+      name: "{{ tfjob_name | default('') }}"
+      type: "{{ tfjob_type | default('') }}"
+      namespace: "{{ tfjob_namespace | default('') }}"
+      command: "{{ tfjob_command | default('') }}"
+      tensorboard: "{{ tfjob_tensorboard | default('') }}"
+      log_dir: "{{ tfjob_log_dir | default('') }}"
+      schedule: "{{ tfjob_schedule | default('') }}"
+      time_zone: "{{ tfjob_time_zone | default('') }}"
+      concurrency_policy: "{{ tfjob_concurrency_policy | default('') }}"
+      history_limit: "{{ tfjob_history_limit | default('') }}"
+      instances: "{{ tfjob_instances | default('') }}"
+      parameter_servers: "{{ tfjob_parameter_servers | default('') }}"
+      image: "{{ tfjob_image | default('') }}"
+      cpu: "{{ tfjob_cpu | default('') }}"
+      memory: "{{ tfjob_memory | default('') }}"
+      gpus: "{{ tfjob_gpus | default('') }}"
+      data: "{{ tfjob_data | default('') }}"
+      env: "{{ tfjob_env | default('') }}"
+      labels: "{{ tfjob_labels | default('') }}"
+      annotations: "{{ tfjob_annotations | default('') }}"
+      node_selector: "{{ tfjob_node_selector | default('') }}"
+      run_key: "{{ tfjob_run_key | default('') }}"
+      rerun: "{{ tfjob_rerun | default('') }}"
+      wait: "{{ tfjob_wait | default('') }}"
+    # Not a fact, since -v would print it with any secret that the modules know to mask.
+    __tfjob_form: "{{ __tfjob_answers | kubetrain.core.tfjob_form }}"
+
+  tasks:
+    - name: Read the form
+      ansible.builtin.set_fact:
+        __tfjob_has_schedule: "{{ 'schedule' in __tfjob_form }}"
+
+    - name: Submit
+      vars:
+        __tfjob_result: "{{ __tfjob_scheduled if __tfjob_has_schedule else __tfjob_once }}"
+      block:
+        - name: Run the job
+          when: not __tfjob_has_schedule
+          kubetrain.core.tfjob: &job
+            name: "{{ __tfjob_form.name }}"
+            namespace: "{{ __tfjob_form.namespace | default(omit) }}"
+            image: "{{ __tfjob_form.image }}"
+            command: "{{ __tfjob_form.command | default(omit) }}"
+            worker: "{{ __tfjob_form.worker }}"
+            ps: "{{ __tfjob_form.ps }}"
+            cpu: "{{ __tfjob_form.cpu }}"
+            memory: "{{ __tfjob_form.memory }}"
+            gpus: "{{ __tfjob_form.gpus }}"
+            data: "{{ __tfjob_form.data | default(omit) }}"
+            env: "{{ __tfjob_form.env | default(omit) }}"
+            labels: "{{ __tfjob_form.labels | default(omit) }}"
+            annotations: "{{ __tfjob_form.annotations | default(omit) }}"
+            node_selector: "{{ __tfjob_form.node_selector | default(omit) }}"
+            tensorboard: "{{ __tfjob_form.tensorboard }}"
+            log_dir: "{{ __tfjob_form.log_dir | default(omit) }}"
+            run_key: "{{ __tfjob_form.run_key | default(omit) }}"
+            rerun: "{{ __tfjob_form.rerun }}"
+            wait: "{{ __tfjob_form.wait }}"
+          register: __tfjob_once
+
+        - name: Schedule the job
+          when: __tfjob_has_schedule
+          kubetrain.core.cron_tfjob:
+            <<: *job
+            schedule: "{{ __tfjob_form.schedule }}"
+            time_zone: "{{ __tfjob_form.time_zone | default(omit) }}"
+            concurrency_policy: "{{ __tfjob_form.concurrency_policy }}"
+            history_limit: "{{ __tfjob_form.history_limit }}"
+          register: __tfjob_scheduled
+
+        - name: Show the job
+          ansible.builtin.debug:
+            msg: >-
+              {{ [__tfjob_result.job] | kubetrain.core.job_table
+                 + ([__tfjob_result.job.tensorboard.port_forward] if __tfjob_result.job.tensorboard else []) }}
+
+      always:
+        - name: Pass the job and its outputs to later steps of a workflow
+          when: __tfjob_result.job is defined
+          ansible.builtin.set_stats:
+            aggregate: false
+            data:
+              kubetrain_job: "{{ __tfjob_result.job | combine({'logs': {}}) }}"
+              kubetrain_outputs: "{{ (__tfjob_result.run | default(__tfjob_result.job)).outputs }}"
+              kubetrain_action: "{{ __tfjob_result.action }}"
