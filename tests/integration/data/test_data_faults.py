@@ -2,8 +2,10 @@ import itertools
 import os
 import signal
 import subprocess
+import time
 
 import pytest
+from ansible_collections.kubetrain.core.plugins.module_utils._programs import loader_boot
 from support.archives import sha256, tar_of, write_files
 from support.cluster import eventually
 from support.fault_proxy import CUT_AFTER, CUT_BEFORE
@@ -189,3 +191,20 @@ def test_a_load_rides_out_expired_watches_and_lists(tasks, namespace, proxy):
     proxy.fault = once_each
     assert tasks.ok("pvc_data", name="data", size="1Gi", sources=[EARLIER], **proxy.connection)["changed"]
     assert expired == {"watch", "list"} and not namespace.names("pods")
+
+
+@pytest.mark.slow
+def test_a_loader_outlasts_its_idle_limit_only_while_it_is_in_use(tasks, namespace, web, proxy, background):
+    proxy.fail_write(1, CUT_AFTER, stay_down=True)
+    tasks.fails("pvc_data", name="left", size="1Gi", sources=[EARLIER], **proxy.connection)
+    source = {"url": web.publish("data", DATA, stall_at=1 << 20)}
+    loading = background(tasks.ok, "pvc_data", name="data", size="1Gi", sources=[source])
+    web.await_stall()
+
+    time.sleep(loader_boot.IDLE_SECONDS + 10)
+    web.behave("data")
+
+    assert loading.result()["changed"] and "reconnecting" not in tasks.output
+    assert [pod["status"]["phase"] for pod in namespace.list("pods", LOADERS)] == ["Succeeded"]
+    tasks.ok("pvc_data", name="left", sources=[EARLIER])
+    assert not namespace.names("pods", LOADERS)

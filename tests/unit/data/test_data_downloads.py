@@ -172,3 +172,12 @@ def test_a_bucket_is_read_with_the_pods_identity_only_on_request(parse, url):
         environment = rclone_environment(parse({"url": url, "pod_identity": asked})[0].order, {})
         assert environment["RCLONE_CONFIG_STORE_ENV_AUTH"] == str(asked).lower()
         assert ("RCLONE_CONFIG_STORE_ANONYMOUS" in environment) == (url.startswith("gs") and not asked)
+
+
+@pytest.mark.parametrize(
+    ("url", "secret", "needed"),
+    [("gs://b/x", {"key.json": '{"a": 1,}'}, "valid JSON"), ("s3://b/x", {"aws_access_key_id": "a"}, "AWS_SECRET")],
+)
+def test_a_secret_that_a_bucket_cannot_use_says_what_it_lacks(parse, url, secret, needed):
+    with pytest.raises(Problem, match=needed):
+        rclone_environment(parse({"url": url, "secret": "keys"})[0].order, secret)

@@ -41,10 +41,17 @@ def _s3_settings(order: Order, secret: dict[str, str]) -> dict[str, str]:
     }
 
 
+def _is_json_object(text: str) -> bool:
+    try:
+        return isinstance(json.loads(text), dict)
+    except (ValueError, RecursionError):
+        return False
+
+
 def _gs_settings(order: Order, secret: dict[str, str]) -> dict[str, str]:
-    keys = [value for value in secret.values() if value.startswith("{")]
+    keys = [value for value in secret.values() if _is_json_object(value)]
     if secret and len(keys) != 1:
-        raise lacks_keys(order.secret, secret, "exactly one that holds a service account's JSON key file")
+        raise lacks_keys(order.secret, secret, "exactly one that holds a service account's key file, as valid JSON")
     endpoint = order.endpoint.rstrip("/").removesuffix("/storage/v1")
     return {
         "type": "google cloud storage",
