@@ -1,0 +1,146 @@
+import json
+import subprocess
+import sys
+from datetime import timedelta
+from pathlib import Path
+
+import pytest
+from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
+from ansible_collections.kubetrain.core.plugins.module_utils._errors import InputError, KubetrainError
+from ansible_collections.kubetrain.core.plugins.module_utils._jobs.backend import Job
+from ansible_collections.kubetrain.core.plugins.module_utils._jobs.cron.backend import is_overdue
+from ansible_collections.kubetrain.core.plugins.module_utils._jobs.cron.intent import (
+    CRON_OPTIONS,
+    cron_intent,
+    run_intent,
+)
+from ansible_collections.kubetrain.core.plugins.module_utils._jobs.cron.kind import CRON_TFJOB
+from ansible_collections.kubetrain.core.plugins.module_utils._jobs.cron.schedule import Schedule, format_time, now
+from ansible_collections.kubetrain.core.plugins.module_utils._jobs.pod_builder import variable
+from ansible_collections.kubetrain.core.plugins.module_utils._jobs.tfjob.intent import TFJOB_OPTIONS, tfjob_intent
+from ansible_collections.kubetrain.core.plugins.module_utils._jobs.tfjob.native import render
+from ansible_collections.kubetrain.core.plugins.module_utils._jobs.tfjob.operator import tfjob_spec
+
+#: Crons as release 1.0.0 stored them. Never regenerate this file: add another for a new format.
+STORED = json.loads((Path(__file__).parent / "fixtures" / "stored_v1.json").read_text())
+JOB = {
+    "name": "pets",
+    "image": "pets:1",
+    "command": "train --rate $RATE",
+    "env": {"RATE": 0.1},
+    "labels": {"team": "vision"},
+    "annotations": {"owner": "ml"},
+    "data": {"pets": "/data"},
+    "worker": {"replicas": 2, "gpus": 1},
+    "node_selector": {"pool": "gpu"},
+    "ttl_seconds_after_finished": 600,
+    "active_deadline_seconds": 3600,
+    "backoff_limit": 2,
+}
+#: What tells one run from another, or a cron's pods from a job's.
+OWN_TO_A_RUN = ("KUBETRAIN_RUN_NAME", "TF_CONFIG", "kubetrain.io/kind", "createdBy")
+
+
+def validated(options):
+    result = ArgumentSpecValidator(CRON_OPTIONS).validate(options)
+    assert result.error_messages == []
+    return result.validated_parameters
+
+
+def intent_of(**options):
+    return cron_intent(validated({**JOB, "schedule": "0 2 * * *", **options}), "ml")
+
+
+def native_cron(intent):
+    return CRON_TFJOB.native.manifest(intent, render(run_intent(intent), None).anchor["spec"])
+
+
+def shared(value):
+    if isinstance(value, list):
+        return [shared(item) for item in value if not (isinstance(item, dict) and item.get("name") in OWN_TO_A_RUN)]
+    if isinstance(value, dict):
+        return {key: shared(item) for key, item in value.items() if key not in OWN_TO_A_RUN}
+    return value
+
+
+def test_a_cron_takes_every_option_of_a_tfjob():
+    assert TFJOB_OPTIONS.items() <= CRON_OPTIONS.items()
+
+
+def test_a_native_run_is_the_job_that_tfjob_would_make():
+    job = render(tfjob_intent(validated(JOB), "ml"), "run").anchor
+
+    run = native_cron(intent_of())["spec"]["jobTemplate"]
+
+    assert shared(run["spec"]) == shared(job["spec"])
+    assert (run["spec"]["ttlSecondsAfterFinished"], run["metadata"]["labels"]["team"]) == (600, "vision")
+
+
+@pytest.mark.parametrize(("run_policy", "label"), [(True, "training.kubeflow.org/job-name"), (False, "tf-job-name")])
+def test_an_operator_run_is_the_job_that_tfjob_would_make(run_policy, label):
+    job = tfjob_spec(tfjob_intent(validated(JOB), "ml"), variable("KUBETRAIN_RUN_NAME", "run"), run_policy)
+
+    run = CRON_TFJOB.operator.manifest(intent_of(), run_policy)["spec"]["template"]["workload"]
+
+    assert shared(run["spec"]) == shared(job)
+    name = run["spec"]["tfReplicaSpecs"]["Worker"]["template"]["spec"]["containers"][0]["env"][0]
+    assert name == {
+        "name": "KUBETRAIN_RUN_NAME",
+        "valueFrom": {"fieldRef": {"fieldPath": f"metadata.labels['{label}']"}},
+    }
+
+
+def test_suspending_a_cron_does_not_suspend_its_runs():
+    spec = native_cron(intent_of(state="suspended"))["spec"]
+
+    assert (spec["suspend"], spec["jobTemplate"]["spec"]["suspend"]) == (True, False)
+
+
+def test_secrets_reach_no_annotation():
+    cron = native_cron(intent_of(env={"HF_TOKEN": "hunter2-hunter2"}))
+
+    assert "hunter2" not in json.dumps([cron["metadata"], cron["spec"]["jobTemplate"]["metadata"]])
+
+
+@pytest.mark.parametrize(("roles", "longest"), [({}, 43), ({"worker": {"replicas": 11}}, 42), ({"evaluator": {}}, 40)])
+def test_a_name_must_leave_room_for_its_runs(roles, longest):
+    assert intent_of(name="n" * longest, **roles).name == "n" * longest
+    with pytest.raises(InputError, match=f"Use at most {longest}"):
+        intent_of(name="n" * (longest + 1), **roles)
+
+
+@pytest.mark.parametrize("backend", ["native", "operator"])
+def test_a_cron_stored_by_the_first_release_needs_no_change(backend):
+    job = Job(getattr(CRON_TFJOB, backend), STORED[backend])
+    intent = cron_intent(validated(STORED["options"]), "ml")
+
+    assert job.is_ours
+    assert not job.backend.is_outdated(intent, job)
+    assert job.backend.live_patch(None, intent, job) == {}
+    for edit in ({"image": "pets:2"}, {"end_time": None}, {"labels": {}}, {"env": {"HF_TOKEN": "another-token"}}):
+        assert job.backend.is_outdated(cron_intent(validated({**STORED["options"], **edit}), "ml"), job)
+
+
+@pytest.mark.parametrize(
+    ("minutes_ago", "deadline", "overdue"), [(50, None, False), (80, None, True), (80, 600, False)]
+)
+def test_a_missed_tick_is_overdue_until_its_starting_deadline(minutes_ago, deadline, overdue):
+    status = {"lastScheduleTime": format_time(now() - timedelta(minutes=minutes_ago))}
+
+    assert is_overdue(Job(CRON_TFJOB.native, {"status": status}), Schedule("@every 1h"), deadline) is overdue
+
+
+def test_only_cron_tfjob_needs_the_schedule_library(monkeypatch):
+    monkeypatch.setitem(sys.modules, "cronsim", None)
+
+    described = CRON_TFJOB.native.describe(Job(CRON_TFJOB.native, STORED["native"]))
+
+    assert (described["schedule"], described["next_runs"]) == ("0 2 * * MON-FRI", None)
+    with pytest.raises(KubetrainError, match="cronsim"):
+        intent_of()
+
+
+def test_job_info_does_not_import_the_schedule_library():
+    program = "import sys, ansible_collections.kubetrain.core.plugins.modules.job_info; print('cronsim' in sys.modules)"
+
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "False\n"
