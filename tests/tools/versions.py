@@ -14,10 +14,19 @@ from ..cluster.shell import ClusterError, run, say, succeeds
 VERSIONS = {"oldest": ("3.10", "ansible-core==2.16.*"), "newest": ("3.13", "ansible-core")}
 # They do not depend on the version, and would hold ansible-core to the versions that they support.
 CHECKERS = {"ansible", "ansible-core", "ansible-lint", "molecule", "mypy", "ruff"}
-# What meets Ansible itself: both ways of running a module, the roles, and the examples.
+# The tests that meet Ansible itself: each way of running a module, the roles and the main playbook.
+CORE_TESTS = (
+    "[controller]",
+    "[module]",
+    "test_tfjob_paths",
+    "test_dataset_role",
+    "test_gpu_role",
+    "test_the_role_builds",
+    "test_pets_playbook",
+)
 SELECTIONS = (
     ("tests/unit", "tests/release/test_examples.py", "-m", "not slow"),
-    ("tests/integration", "-m", "through_ansible and not slow and not disruptive"),
+    ("tests/integration", "-m", "not slow and not disruptive", "-k", " or ".join(CORE_TESTS)),
 )
 
 
