@@ -2,11 +2,25 @@
 
 import shlex
 
+import yaml
+
 from support.cluster import eventually
+from support.fault_proxy import CUT_AFTER, CUT_BEFORE
 
 DISCOVERY = "/usr/local/bin/discover_hosts.sh"
 #: A launcher's command that goes on until `ElasticJob.end`.
 UNTIL_TOLD = "trap 'exit 1' TERM; until test -s /tmp/code; do sleep 0.2; done; exit $(cat /tmp/code)"
+#: Each fault, and whether the playbook dies of it.
+FAULTS = [(CUT_BEFORE, True), (CUT_AFTER, True), *((fault, False) for fault in (CUT_AFTER, 429, 500, 401, 410))]
+#: The command of Arena's guide to elastic jobs, as a playbook would fold it.
+DOCUMENT_COMMAND = yaml.safe_load(""">-
+  horovodrun
+  -np $((${workers}*${gpus}))
+  --min-np $((${minWorkers}*${gpus}))
+  --max-np $((${maxWorkers}*${gpus}))
+  --host-discovery-script /usr/local/bin/discover_hosts.sh
+  python /examples/elastic/tensorflow2_mnist_elastic.py
+""")
 
 
 class ElasticJob:

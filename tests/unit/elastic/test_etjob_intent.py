@@ -1,0 +1,200 @@
+import ast
+import json
+import subprocess
+from pathlib import Path
+
+import pytest
+from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
+from ansible_collections.kubetrain.core.plugins.module_utils._errors import InputError
+from ansible_collections.kubetrain.core.plugins.module_utils._jobs import plan
+from ansible_collections.kubetrain.core.plugins.module_utils._jobs.backend import Job
+from ansible_collections.kubetrain.core.plugins.module_utils._jobs.etjob import native, operator, scalers
+from ansible_collections.kubetrain.core.plugins.module_utils._jobs.etjob.intent import ETJOB_OPTIONS, etjob_intent
+from ansible_collections.kubetrain.core.plugins.module_utils._jobs.etjob.kind import ETJOB
+from ansible_collections.kubetrain.core.plugins.module_utils._jobs.status import Observation
+from ansible_collections.kubetrain.core.plugins.module_utils._programs import elastic_pod
+from support.elastic import DOCUMENT_COMMAND
+
+
+def intent_of(**options):
+    validated = ArgumentSpecValidator(ETJOB_OPTIONS).validate({"name": "et", "image": "train:1", **options})
+    assert not validated.error_messages
+    return etjob_intent(validated.validated_parameters, "ml")
+
+
+def native_pods(intent):
+    workloads = native.render(intent, "run").workloads
+    return {item["metadata"]["labels"]["kubetrain.io/role"]: item["spec"]["template"]["spec"] for item in workloads}
+
+
+def operator_pods(intent):
+    roles = operator.render(intent, "run")["spec"]["etReplicaSpecs"]
+    return {role: spec["template"]["spec"] for role, spec in roles.items()}
+
+
+def variables(pod):
+    return {item["name"]: item.get("value") for item in pod["containers"][0]["env"]}
+
+
+on_both_backends = pytest.mark.parametrize("pods_of", [native_pods, operator_pods])
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"min_workers": 3, "workers": 2}, "2 is below min_workers"),
+        ({"max_workers": 3, "workers": 4}, "4 is above max_workers"),
+        ({"workers": 0}, "0 is below min_workers"),
+        ({"min_workers": 0}, "min_workers: 0 is not a whole number of at least 1"),
+        ({"max_workers": 2001}, "from 1 to 2000"),
+        ({"min_workers": 3, "max_workers": 2}, "3 is above max_workers"),
+        ({"workers": 2, "worker": {"replicas": 3}}, "one setting"),
+        ({"launcher": {"replicas": 2}}, "exactly one launcher"),
+        ({"restart_policy": "Always"}, "could never finish"),
+        ({"worker": {"args": ["-v"]}}, "needs worker.command"),
+        ({"labels": {"kueue.x-k8s.io/queue-name": "gpus"}}, "Kueue cannot queue"),
+        ({"name": "x" * 46}, "Use at most 45"),
+    ],
+)
+def test_bad_options_are_refused_with_the_cause(options, message):
+    with pytest.raises(InputError, match=message):
+        native_pods(intent_of(**options))
+
+
+def test_the_size_and_spelt_out_defaults_do_not_make_a_different_job():
+    spelt_out = intent_of(worker={"replicas": "3"}, min_workers="1", max_workers=1000, attach_mode="ssh")
+
+    assert spelt_out.identity == intent_of(workers=2).identity == intent_of().identity
+    assert (spelt_out.live.replicas, intent_of(min_workers=2).live.replicas) == ({"worker": 3}, {"worker": 2})
+
+
+@on_both_backends
+def test_each_role_gets_its_own_placement_and_only_workers_get_gpus(pods_of):
+    roles = {"launcher": {"node_selector": {"capacity": "fixed"}}, "worker": {"node_selector": {"capacity": "spot"}}}
+
+    pods = pods_of(intent_of(command=["train"], gpus=2, node_selector={"zone": "a"}, **roles))
+
+    launcher, worker = (pods[role]["containers"][0] for role in ("launcher", "worker"))
+    assert pods["launcher"]["nodeSelector"] == {"zone": "a", "capacity": "fixed"}
+    assert pods["worker"]["nodeSelector"] == {"zone": "a", "capacity": "spot"}
+    assert (launcher.get("resources"), worker["resources"]["limits"]) == (None, {"nvidia.com/gpu": "2"})
+    assert launcher["command"] == ["train"] != worker.get("command")
+
+
+@on_both_backends
+@pytest.mark.parametrize(("gpus", "counts"), [(2, "-np 6 --min-np 2 --max-np 18"), (0, "-np 3 --min-np 1 --max-np 9")])
+def test_the_folded_command_of_arenas_guide_counts_processes(pods_of, gpus, counts):
+    launcher = pods_of(intent_of(command=f"echo {DOCUMENT_COMMAND}", gpus=gpus, workers=3, max_workers=9))["launcher"]
+    command = [word.replace("$$", "$") for word in launcher["containers"][0]["command"]]
+
+    printed = subprocess.check_output(command, env={**variables(launcher), "workers": "3"}, text=True)
+
+    assert printed.startswith(f"horovodrun {counts} --host-discovery-script ")
+
+
+@on_both_backends
+def test_a_program_on_cpus_is_told_that_it_has_no_gpus(pods_of):
+    for pod in pods_of(intent_of(command="train --gpus $gpus")).values():
+        assert (variables(pod)["gpus"], variables(pod)["KUBETRAIN_SLOTS"]) == ("0", "1")
+
+
+def test_the_operator_is_told_the_attach_mode_and_slots_that_it_cannot_count():
+    intent = intent_of(attach_mode="kubexec", gpus=4, gpu_resource="amd.com/gpu")
+
+    spec = operator.render(intent, "run")["spec"]
+
+    assert (spec["launcherAttachMode"], spec["slotsPerWorker"]) == ("kubexec", 4)
+    assert [item["kind"] for item in ETJOB.operator.companions(intent)] == ["ConfigMap"]
+
+
+def test_each_job_gets_a_key_of_its_own():
+    first, second = (ETJOB.native.companions(intent_of())[0]["data"]["id_rsa"] for _ in range(2))
+    assert first != second
+
+
+def test_discovery_keeps_its_last_answer_while_dns_has_none(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(elastic_pod, "PRIVATE", str(tmp_path))
+    printed = []
+    for answer in ([], ["10.0.0.1", "10.0.0.2"], [], ["10.0.0.2"]):
+        monkeypatch.setattr(elastic_pod, "ready_workers", lambda _service, answer=answer: answer)
+        elastic_pod.discover("workers", "4")
+        printed.append(capsys.readouterr().out)
+
+    assert printed == ["", "10.0.0.1:4\n10.0.0.2:4\n", "10.0.0.1:4\n10.0.0.2:4\n", "10.0.0.2:4\n"]
+
+
+def test_the_pods_program_is_written_for_the_python_of_old_horovod_images():
+    source = Path(elastic_pod.__file__).read_text()
+    ast.parse(source, feature_version=(3, 6))
+    assert "__future__" not in source
+
+
+class TestRecordedOperator:
+    @pytest.fixture
+    def replay(self, reference_folder):
+        folder = reference_folder("KUBETRAIN_OBSERVED") / "trainingjob-et-operator"
+
+        def jobs(scenario):
+            recording = json.loads((folder / f"{scenario}.json").read_text())
+            created = recording["createResponse"]
+            steps = [step for step in recording["steps"] if step.keys() & {"object", "status"}]
+            return [Job(ETJOB.operator, step.get("object") or {**created, "status": step["status"]}) for step in steps]
+
+        return jobs
+
+    @pytest.mark.parametrize(
+        ("scenario", "phases"),
+        [
+            ("succeeded", ["Running", "Succeeded", "Succeeded"]),
+            ("failed", ["Failed"]),
+            ("restart-onfailure", ["Running", "Failed"]),
+            ("scale-errors", ["Running"] * 4),
+            ("worker-without-sshd", ["Pending"]),
+        ],
+    )
+    def test_the_phase(self, replay, scenario, phases):
+        assert [job.state.phase for job in replay(scenario)] == phases
+
+    def test_the_size_follows_the_scalers(self, replay):
+        assert [Observation(job).as_result()["workers"] for job in replay("scale")] == [2, 3, 3, 4, 3, 1, 1, 2]
+
+    def test_a_failure_that_will_be_retried_is_not_final(self, replay):
+        anchor = replay("restart-onfailure")[-1].anchor
+        anchor["status"]["restartCount"] = 0
+        assert not Job(ETJOB.operator, anchor).state.finished
+
+    def test_a_worker_without_sshd_is_diagnosed(self, replay):
+        labels = {"training-job-role": "worker", "replica-index": "0"}
+        ended = {"name": "et", "state": {"terminated": {"exitCode": 127}}}
+        pod = {
+            "metadata": {"name": "worker-0", "uid": "1", "labels": labels},
+            "spec": {"containers": [{"name": "et"}]},
+            "status": {"phase": "Failed", "containerStatuses": [ended]},
+        }
+
+        (problem,) = Observation(replay("worker-without-sshd")[0], [pod]).problems
+
+        assert (problem.finding.reason, problem.finding.hopeless) == ("MissingSshd", True)
+
+
+class TestStoredFormat1:
+    """This file is what release 1.0.0 stored. Never edit it: every later release must read it."""
+
+    @pytest.fixture
+    def stored(self):
+        return json.loads(Path(__file__).with_name("stored").joinpath("etjob-format-1.json").read_text())
+
+    def test_the_same_options_change_nothing(self, stored):
+        intent, job = intent_of(**stored["options"], workers=5), Job(ETJOB.native, stored["anchor"])
+
+        assert plan.decide(intent, job, plan.Consent()) == plan.KEEP
+        assert plan.metadata_patch(intent, job) == {}
+        assert job.backend.describe(job) == {"workers": 5, "min_workers": 2, "max_workers": 8}
+
+    def test_a_claimed_resize_names_the_same_scaler(self, stored):
+        stored["anchor"]["metadata"]["annotations"]["kubetrain.io/resize"] = stored["operator_claim"]
+        job = Job(ETJOB.operator, stored["anchor"])
+
+        scaler = scalers.Request.last_of(job).manifest(job)
+
+        assert (scaler["metadata"]["name"], scaler["spec"]["toAdd"]) == (f"spirals-{job.uid[:8]}-3", {"count": 3})
