@@ -332,7 +332,5 @@ options:
     ELASTIC_ROLES = (
         "options:\n"
         + _role("launcher", "The one pod that runs the job's command and decides the outcome.")
-        + _role(
-            "worker", "The pods that train. They run sshd unless given a command here. Replicas is O(workers)."
-        )
+        + _role("worker", "The pods that train. They run sshd unless given a command here. Replicas is O(workers).")
     )

@@ -32,16 +32,19 @@ def read_documents(text: str, source: str) -> list[Any]:
     text = text.lstrip("\ufeff")
     if text.lstrip().startswith("{"):
         text = text.replace("\t", " ")  # JSON may be indented with tabs, and holds no others.
+    too_deep = InputError(f"{source} is nested more than {MAX_DEPTH} levels deep.")
     loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
     try:
         depth = 0
         for event in yaml.parse(text, loader):  # Before composing, which recurses.
             depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
             if depth > MAX_DEPTH:
-                raise InputError(f"{source} is nested more than {MAX_DEPTH} levels deep.")
+                raise too_deep
         reader = _Reader(source)
         documents = [reader.read(node, 0) for node in yaml.compose_all(text, loader)]
     except (yaml.YAMLError, ValueError) as error:
+        if "nesting depth" in str(error):  # The parser looks ahead, and may reach its own limit first.
+            raise too_deep from None
         # The parser's own message quotes the line, which may hold a secret.
         mark = getattr(error, "problem_mark", None)
         where = f" at line {mark.line + 1}, column {mark.column + 1}" if mark else ""

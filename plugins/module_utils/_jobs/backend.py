@@ -12,7 +12,7 @@ from .._kube.client import Client
 from .._kube.diagnosis import Finding
 from .._kube.resources import Object, Resource, dig
 from .intent import Intent
-from .names import INDEX_ANNOTATION, JOB_LABEL, QUEUE_LABEL, ROLE_LABEL
+from .names import CRON_LABEL, INDEX_ANNOTATION, JOB_LABEL, QUEUE_LABEL, ROLE_LABEL, RUN_ANNOTATION
 from .record import Record, read_record
 
 Warn = Callable[[str], None]
@@ -154,6 +154,11 @@ class Job:
     @property
     def labels(self) -> dict[str, str]:
         return self.anchor["metadata"].get("labels") or {}
+
+    @property
+    def run_name(self) -> str | None:
+        """What the pods get as KUBETRAIN_RUN_NAME. A scheduled run's own name is unique already."""
+        return self.name if CRON_LABEL in self.labels else dig(self.anchor, "metadata", "annotations", RUN_ANNOTATION)
 
     @property
     def being_deleted(self) -> bool:

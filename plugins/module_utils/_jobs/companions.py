@@ -66,7 +66,9 @@ def ensure_companions(
         made.append(f"{resource.kind}/{manifest['metadata']['name']}")
         if check_mode:
             continue
-        if found:  # An earlier run's, which the garbage collector has yet to reach.
+        if found:  # An earlier run's, which the garbage collector has yet to reach, unless this run is the earlier one.
+            if dig(client.get(job.backend.resource, job.namespace, job.name), "metadata", "uid") != job.uid:
+                break
             client.delete(resource, found, "Background")
         owned: Object = {"metadata": {"ownerReferences": [job.backend.resource.owner_reference(job.anchor)]}}
         if dig(manifest, "spec", "template"):

@@ -14,7 +14,7 @@ from .._kube.diagnosis import Finding, container_statuses, diagnose, diagnose_cr
 from .._kube.resources import Object, dig
 from .._text import printable
 from .backend import FAILED, PENDING, RUNNING, SUCCEEDED, SUSPENDED, Job, State
-from .names import CRON_LABEL, RUN_ANNOTATION, SUPERVISOR_ROLE, TENSORBOARD_ROLE, VERDICT_ANNOTATION
+from .names import SUPERVISOR_ROLE, TENSORBOARD_ROLE, VERDICT_ANNOTATION
 from .pods import is_active
 from .record import read_annotation
 from .tensorboard import describe_tensorboard
@@ -64,9 +64,9 @@ class Observation:
 
     def _outlived_the_job(self, pod: Object) -> bool:
         ending = _ending(pod)
-        return not _restarts(pod) and (
-            is_active(pod) or ending.get("finishedAt", "~") > (self.state.completion_time or "")
-        )
+        killed = ending.get("exitCode") in (137, 143) and ending.get("reason") != "OOMKilled"
+        after_the_end = (ending.get("finishedAt") or "~") >= (self.state.completion_time or "")
+        return not _restarts(pod) and (is_active(pod) or (killed and after_the_end))
 
     def place(self, pod: Object) -> tuple[str | None, int]:
         return self.job.backend.pod_place(pod)
@@ -192,9 +192,7 @@ class Observation:
             "kind": job.backend.kind,
             "backend": job.backend.name,
             "uid": job.uid,
-            "run_name": job.name
-            if CRON_LABEL in job.labels
-            else dig(job.anchor, "metadata", "annotations", RUN_ANNOTATION),
+            "run_name": job.run_name,
             "labels": job.labels,
             "phase": self.state.phase,
             "reason": reason,

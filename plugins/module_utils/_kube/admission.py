@@ -15,6 +15,14 @@ from .client import Client
 from .helper_pods import UNPRIVILEGED_USER, restricted_context
 from .resources import POD, Object, dig
 
+# A full quota and a namespace's first seconds pass; a user may be allowed Jobs but no bare pods.
+_NO_VERDICT = (
+    "exceeded quota",
+    "status unknown for quota",
+    'serviceaccount "default" not found',
+    'cannot create resource "pods"',
+)
+
 
 def temporary_name(name: str) -> str:
     """A free name of the same length, for a dry run while the real one is still taken."""
@@ -51,11 +59,9 @@ def _refusal(client: Client, template: Object) -> str | None:
     try:
         client.create(POD, POD.manifest(metadata, spec=template["spec"]), dry_run=True)
     except ApiError as error:
-        # A full quota and a namespace's first seconds pass; a user may be allowed Jobs but no bare pods.
-        passing = ("exceeded quota", 'serviceaccount "default" not found', 'cannot create resource "pods"')
         if error.status not in (400, 403, 422):
             raise
-        if not any(text in error.server_message for text in passing):
+        if not any(text in error.server_message for text in _NO_VERDICT):
             return str(error).partition(": ")[2].replace(f'pods "{metadata["name"]}" is forbidden: ', "")
     return None
 

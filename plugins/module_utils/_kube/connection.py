@@ -137,6 +137,7 @@ def _load_source(settings: Params, source: Any, scratch: str) -> str | None:
         )
         with _reporting_plugin_errors():
             loader.load_and_set(source)
+        source.proxy = loader._cluster.safe_get("proxy-url") or ""  # Older releases of the library ignore it.
     except yaml.YAMLError as error:
         # The parser's own message quotes the line, which may hold a token.
         line = getattr(getattr(error, "problem_mark", None), "line", 0) + 1

@@ -82,7 +82,7 @@ def diagnose_creation(owner: Object, events: Iterable[Object]) -> Finding | None
 def creation_finding(message: str) -> Finding:
     """Explains the API server's refusal to create a pod."""
     cause = f"a pod cannot be created: {message}"
-    if "exceeded quota" in message:
+    if "exceeded quota" in message or "status unknown for quota" in message:
         return Finding("QuotaExceeded", cause, "It starts when the quota has room; ask for less, or for more quota.")
     hopeless = "is forbidden" in message or "is invalid" in message
     return _missing_finding("a pod", message) or Finding("FailedCreate", cause, "Correct the job.", hopeless)

@@ -243,8 +243,7 @@ class Supervisor:
                     return "Failed", "InvalidRole", f"{role} was refused: {json.loads(message).get('message')}"
                 if error.code != 409 and "exceeded quota" not in message:
                     raise
-                say(f"Waiting to start {role}: {message}")
-                return None
+                raise OSError(f"cannot start {role} yet: {message}") from None
         if f"{PREFIX}started" not in notes:
             self.annotate("started", "true")
         return None

@@ -1,0 +1,29 @@
+"""Measures each row beside its peer on the test cluster, and prints a Markdown table. Arguments choose benchmarks."""
+
+import sys
+import tempfile
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parents[1]))  # For `support`.
+
+from . import scale, transfer, unchanged, waiting
+
+BENCHMARKS = {
+    "tasks": unchanged.tasks,
+    "scale": scale.many_jobs,
+    "failure": waiting.failure,
+    "quiet": waiting.quiet,
+    "transfer": transfer.gibibyte,
+    "pets": unchanged.pets,
+}
+
+chosen = sys.argv[1:] or list(BENCHMARKS)
+if not set(chosen) <= BENCHMARKS.keys():
+    sys.exit(f"Choose among: {', '.join(BENCHMARKS)}")
+print("| Work | kubetrain.core | Beside | Target | Met |\n|---|---|---|---|---|")
+for name in chosen:
+    with tempfile.TemporaryDirectory() as folder:
+        for row in BENCHMARKS[name](Path(folder)):
+            print(
+                f"| {row.work} | {row.ours} | {row.beside} | {row.target} | {'yes' if row.met else 'no'} |", flush=True
+            )

@@ -1,0 +1,187 @@
+"""The operator backend against the real API server and the real CRDs, replaying what the real operators did."""
+
+import json
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
+
+import pytest
+from ansible_collections.kubetrain.core.tests.cluster.tools import install_venv
+from support.cluster import eventually
+from support.crds import ARENA_TFJOB, TRAINING_OPERATOR, installed
+
+pytestmark = pytest.mark.xdist_group("crds")
+AUTO = {"backend": "auto"}
+RECORDINGS = {TRAINING_OPERATOR: "tfjob-training-operator", ARENA_TFJOB: "tfjob-arena-tf-operator"}
+#: The phase at each recorded step that holds a status.
+PHASES = {
+    "all-roles": ["Running", "Succeeded"],
+    "failed": ["Failed"],
+    "missing-image": ["Pending"],
+    "restart-exitcode": ["Running", "Running", "Failed"],
+    "restart-onfailure-backoff": ["Running", "Failed"],
+    "success-all-workers": ["Running", "Succeeded"],
+    "clean-running": ["Succeeded"],
+}
+
+
+def recorded_statuses(folder, scenario):
+    recording = json.loads((folder / f"{scenario}.json").read_text())
+    statuses = [step.get("status") or step.get("object", {}).get("status") for step in recording["steps"]]
+    return recording, list(filter(None, statuses))
+
+
+def set_status(namespace, name, status):
+    replacement = json.dumps([{"op": "add", "path": "/status", "value": status}])
+    namespace.kubectl("patch", "tfjob", name, "--subresource=status", "--type=json", "-p", replacement)
+
+
+def read_with_sdk(namespace, name):
+    """In an environment of its own, since the SDK holds the `kubernetes` package back."""
+    program = (
+        "import json, sys; from kubeflow.training import TrainingClient;"
+        " job = TrainingClient(namespace=sys.argv[1], job_kind='TFJob').get_job(sys.argv[2]);"
+        " print(json.dumps(job.spec.to_dict()))"
+    )
+    python = install_venv("venv-sdk", ["kubeflow-training"]) / "bin/python"
+    return json.loads(subprocess.check_output([python, "-c", program, namespace, name]))
+
+
+def test_without_an_operator_auto_is_native_and_asking_for_one_says_so(tfjob):
+    with installed(None):
+        assert tfjob.ok(check=True, **AUTO)["job"]["backend"] == "native"
+        assert "has no operator for TFJob kubeflow.org/v1" in tfjob.fails(backend="operator")["msg"]
+        assert "scheduling_policy.min_available" in tfjob.fails(scheduling_policy={"min_available": 2}, **AUTO)["msg"]
+
+
+class TestWithOperator:
+    @pytest.fixture(scope="class", params=list(RECORDINGS), ids=["training-operator", "arena"])
+    def operator(self, request, reference_folder):
+        with installed(reference_folder("KUBETRAIN_CRDS"), request.param):
+            yield SimpleNamespace(
+                flat=request.param == ARENA_TFJOB,
+                recordings=lambda: reference_folder("KUBETRAIN_OBSERVED") / RECORDINGS[request.param],
+            )
+
+    def test_every_option_is_stored_in_the_installed_schema(self, operator, tfjob, tmp_path):
+        (tmp_path / "a.cfg").write_text("a")
+        options = {
+            "chief": {}, "ps": {"restart_policy": "Always"}, "evaluator": {}, "worker": {"replicas": 2, "gpus": 1},
+            "cpu": 1, "memory": "1Gi", "shm_size": "1Gi", "rdma": True, "tolerations": ["all"], "env": {"A": "$(B)"},
+            "data": {"pets": "/data"}, "config_files": {str(tmp_path / "a.cfg"): "/etc/"}, "labels": {"team": "ml"},
+            "sync": {"source": "git://code.invalid/repo"}, "clean_pod_policy": "All", "backoff_limit": 2,
+            "active_deadline_seconds": 60, "success_policy": "AllWorkers", **AUTO,
+        }  # fmt: skip
+        job = tfjob.four_ways("created", **options)["job"]
+        assert (job["backend"], job["reason"], job["gpus"]) == ("operator", "AwaitingOperator", 2)
+
+        stored = tfjob.namespace.get("tfjob", "train")
+        policies = stored["spec"] if operator.flat else stored["spec"]["runPolicy"]
+        assert (policies["cleanPodPolicy"], policies["backoffLimit"], policies["activeDeadlineSeconds"]) == (
+            "All",
+            2,
+            60,
+        )
+        worker = stored["spec"]["tfReplicaSpecs"]["Worker"]["template"]
+        for labels in (stored["metadata"]["labels"], worker["metadata"]["labels"]):
+            assert (labels["app"], labels["release"]) == ("tfjob", "train")
+        if not operator.flat:  # The SDK knows only the Training Operator's schema.
+            read = read_with_sdk(tfjob.namespace.name, "train")
+            sizes = {role: item["replicas"] for role, item in read["tf_replica_specs"].items()}
+            (main,) = read["tf_replica_specs"]["Worker"]["template"]["spec"]["containers"]
+            assert sizes == {"Chief": 1, "Evaluator": 1, "PS": 1, "Worker": 2}
+            assert (main["name"], main["resources"]["limits"]["nvidia.com/gpu"]) == ("tensorflow", "1")
+            assert read["run_policy"]["backoff_limit"] == 2
+
+        assert "stays on the operator backend" in tfjob.ok(**{**options, "backend": "native"})["warnings"][-1]
+        assert "has not finished" in tfjob.fails(run_key="new", **options)["msg"]
+        assert tfjob.ok(run_key="new", replace="always", **options)["job"]["uid"] != job["uid"]
+        tfjob.four_ways("deleted", state="absent")
+        assert not tfjob.namespace.list("tfjobs")
+
+    def test_live_settings_are_patched_or_refused_by_name(self, operator, tfjob):
+        newer = {
+            "enable_dynamic_worker": True,
+            "scheduling_policy": {"min_available": "2", "min_resources": {"cpu": 2}},
+        }
+        if operator.flat:
+            assert "enable_dynamic_worker, scheduling_policy" in tfjob.fails(**newer, **AUTO)["msg"]
+            message = tfjob.fails(pod_template={"enableServiceLinks": False}, **AUTO)["msg"]
+            assert "enableServiceLinks" in message
+            assert "backend: native" in message
+            tfjob.ok(**AUTO)
+            assert "state: suspended" in tfjob.fails(state="suspended", **AUTO)["msg"]
+            return
+        tfjob.ok(**newer, **AUTO)
+        assert (
+            tfjob.four_ways("patched", worker={"replicas": 3}, state="suspended", **newer)["job"]["phase"]
+            == "Suspended"
+        )
+        spec = tfjob.namespace.get("tfjob", "train")["spec"]
+        assert (spec["tfReplicaSpecs"]["Worker"]["replicas"], spec["runPolicy"]["suspend"]) == (3, True)
+        assert spec["runPolicy"]["schedulingPolicy"] == {"minAvailable": 2, "minResources": {"cpu": "2"}}
+
+    def test_the_recorded_statuses_give_the_right_phases(self, operator, tfjob):
+        scenarios = {**PHASES, **({} if operator.flat else {"suspend": ["Pending", "Running", "Pending"]})}
+        for scenario, phases in scenarios.items():
+            recording, statuses = recorded_statuses(operator.recordings(), scenario)
+            brought = {"definition": recording["submitted"], "name": scenario, "state": "present", **AUTO}
+            tfjob.tasks.ok("tfjob", **brought)
+            seen = []
+            for status in statuses:
+                set_status(tfjob.namespace, scenario, status)
+                result = tfjob.tasks.run("tfjob", **brought)
+                assert (result["changed"], result["failed"]) == (False, result["job"]["phase"] == "Failed")
+                seen.append(result["job"]["phase"])
+            assert seen == phases, scenario
+
+    def test_what_an_operator_writes_to_the_spec_is_no_drift(self, operator, tfjob):
+        tfjob.ok(**AUTO)
+        theirs = {
+            "successPolicy": "",
+            "tfReplicaSpecs": {"Worker": {"template": {"spec": {"nodeSelector": {"a": "b"}}}}},
+        }
+        tfjob.namespace.patch("tfjob", "train", {"spec": theirs})
+        tfjob.four_ways("none", **AUTO)
+
+    def test_a_wait_keeps_the_log_of_a_pod_that_the_operator_cleans_up(self, operator, tfjob, proxy):
+        options = {"command": "echo the cause; until [ -e /tmp/exit ]; do sleep 0.3; done; exit 3", **AUTO}
+        uid = tfjob.ok(**options)["job"]["uid"]
+        template = tfjob.namespace.get("tfjob", "train")["spec"]["tfReplicaSpecs"]["Worker"]["template"]
+        owner = {"apiVersion": "kubeflow.org/v1", "kind": "TFJob", "name": "train", "uid": uid}
+        metadata = {**template["metadata"], "name": "train-worker-0", "ownerReferences": [owner]}
+        spec = {**template["spec"], "restartPolicy": "Never"}
+        tfjob.namespace.create({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec})
+
+        with ThreadPoolExecutor() as pool:
+            wait = pool.submit(tfjob.fails, wait=True, **options, **proxy.connection)
+            eventually(lambda: any("follow=true" in request.path for request in proxy.requests), "the log")
+            tfjob.namespace.kubectl("exec", "train-worker-0", "--", "touch", "/tmp/exit")
+            tfjob.await_no_training()
+            tfjob.namespace.kubectl("delete", "pod", "train-worker-0")
+            set_status(tfjob.namespace, "train", recorded_statuses(operator.recordings(), "failed")[1][-1])
+        assert "pod train-worker-0 ended with exit code 3" in wait.result()["msg"]
+        assert "the cause" in wait.result()["msg"]
+        assert tfjob.fails(**options)["msg"] == wait.result()["msg"]
+
+    def test_others_jobs_are_listed_and_left_alone_and_their_dumps_can_be_brought(self, operator, tfjob):
+        recording, statuses = recorded_statuses(operator.recordings(), "all-roles")
+        name = tfjob.namespace.create(recording["submitted"])["metadata"]["name"]
+        set_status(tfjob.namespace, name, statuses[0])
+
+        assert [(job["name"], job["phase"]) for job in tfjob.tasks.ok("job_info")["jobs"]] == [(name, "Running")]
+        assert "outside this collection" in tfjob.fails(name=name)["msg"]
+        dump = tfjob.namespace.kubectl("get", "tfjobs", "-o", "yaml", "--show-managed-fields")
+        assert tfjob.tasks.ok("tfjob", definition=dump, force=True, **AUTO)["action"] == "replaced"
+        assert not tfjob.tasks.ok("tfjob", definition=recording["submitted"], **AUTO)["changed"]
+
+    def test_auto_is_native_for_a_user_who_may_not_use_the_operator(self, operator, tfjob, tmp_path):
+        user = tfjob.namespace.account("user", tmp_path)
+        assert tfjob.ok(state="suspended", **user, **AUTO)["job"]["backend"] == "native"
+        assert tfjob.ok(state="suspended", **AUTO)["action"] == "none"
+
+        tfjob.namespace.kubectl("create", "role", "tfjobs", "--verb=*", "--resource=tfjobs.kubeflow.org")
+        tfjob.namespace.kubectl(
+            "create", "rolebinding", "tfjobs", "--role=tfjobs", f"--serviceaccount={tfjob.namespace.name}:user"
+        )
+        assert tfjob.ok(name="second", **user, **AUTO)["job"]["backend"] == "operator"
