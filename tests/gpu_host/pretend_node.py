@@ -28,9 +28,10 @@ class PretendNode:
         self.name, self.host = name, host
         self.gpus, self.boot_id = 1, "first"
         self._stopped = threading.Event()
+        self._reporter = threading.Thread(target=self.follow, daemon=True)
 
     def start(self):
-        threading.Thread(target=self.register().follow, daemon=True).start()
+        self.register()._reporter.start()
         return self
 
     def register(self):
@@ -42,6 +43,8 @@ class PretendNode:
 
     def delete(self):
         self._stopped.set()
+        if self._reporter.is_alive():
+            self._reporter.join()
         kubectl("delete", "node", self.name, "--ignore-not-found")
 
     def get(self):

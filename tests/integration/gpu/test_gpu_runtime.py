@@ -5,7 +5,6 @@ import os
 import pytest
 import tomlkit
 
-
 CONFIG = "/etc/containerd/config.toml"
 CRI = {2: "io.containerd.grpc.v1.cri", 3: "io.containerd.cri.v1.runtime"}
 NVIDIA = "/usr/bin/nvidia-container-runtime"
