@@ -1,0 +1,27 @@
+---
+# What train_issue_summarizer.yml derives from its variables.
+__summarizer_image: "{{ summarizer_image or image_result.reference }}"
+
+__summarizer_source:
+  url: "{{ summarizer_data if '://' in summarizer_data else omit }}"
+  src: "{{ omit if '://' in summarizer_data else summarizer_data | expanduser | realpath }}"
+  checksum: "{{ summarizer_data_checksum or omit }}"
+  dest: github-issues # The trainer tells a zip from a CSV file by its content, and reads it without unpacking.
+
+__summarizer_make_sample:
+  image: "{{ __summarizer_image }}"
+  image_pull_secrets: "{{ summarizer_image_pull_secrets }}"
+  command: [python3, sample.py, /data/sample-issues.csv]
+
+__summarizer_input: >-
+  {{ 'gs://' ~ summarizer_input_bucket | regex_replace('^gs://|/+$', '') ~ '/' ~ summarizer_input_path
+     if summarizer_input_bucket else '/data/github-issues' if summarizer_data else '/data/sample-issues.csv' }}
+
+__summarizer_output: >-
+  {{ 'gs://' ~ summarizer_output_bucket | regex_replace('^gs://|/+$', '')
+     if summarizer_input_bucket else '/data' }}/{{ summarizer_output_path }}
+
+__summarizer_credentials:
+  secret: user-gcp-sa
+  key: user-gcp-sa.json
+  content: "{{ lookup('ansible.builtin.file', summarizer_key_file | expanduser | realpath) | string if summarizer_key_file else omit }}"
