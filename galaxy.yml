@@ -30,6 +30,7 @@ build_ignore:
   - .ruff_cache
   - .sandbox
   - Makefile
+  - changelogs/.plugin-cache.yaml
   - demo
   - dist
   - extensions

@@ -13,7 +13,7 @@ from support.package import COLLECTION, build_package
 pytestmark = pytest.mark.xdist_group("package")
 
 CONTENT = {"changelogs", "docs", "meta", "playbooks", "plugins", "roles"}
-TOP_FILES = {"CHANGELOG.md", "COPYING", "FILES.json", "MANIFEST.json", "README.md", "requirements.txt"}
+TOP_FILES = {"CHANGELOG.rst", "COPYING", "FILES.json", "MANIFEST.json", "README.md", "requirements.txt"}
 
 
 @pytest.fixture(scope="module")
@@ -34,13 +34,14 @@ def test_package_holds_no_tests_or_caches(names):
 
 def test_package_holds_every_plugin_role_and_playbook(names):
     files = [path for folder in CONTENT for path in (COLLECTION / folder).rglob("*") if path.is_file()]
-    assert {str(path.relative_to(COLLECTION)) for path in files if "__pycache__" not in path.parts} <= names
+    shipped = [path for path in files if not {"__pycache__", ".plugin-cache.yaml"} & set(path.parts)]
+    assert {str(path.relative_to(COLLECTION)) for path in shipped} <= names
 
 
 def test_changelog_describes_this_version():
     version = yaml.safe_load((COLLECTION / "galaxy.yml").read_text())["version"]
     assert version in yaml.safe_load((COLLECTION / "changelogs" / "changelog.yaml").read_text())["releases"]
-    assert f"## v{version}" in (COLLECTION / "CHANGELOG.md").read_text().replace("\\", "")
+    assert f"\nv{version}\n" in (COLLECTION / "CHANGELOG.rst").read_text()
 
 
 def test_galaxy_importer_accepts_the_package(package, tmp_path):

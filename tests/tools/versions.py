@@ -11,7 +11,7 @@ from pathlib import Path
 from ..cluster import paths, tools
 from ..cluster.shell import ClusterError, run, say, succeeds
 
-VERSIONS = {"oldest": ("3.10", "ansible-core==2.16.*"), "newest": ("3.13", "ansible-core")}
+VERSIONS = {"oldest": ("3.10", ["ansible-core==2.16.*", "kubernetes==35.*"]), "newest": ("3.13", ["ansible-core"])}
 # They do not depend on the version, and would hold ansible-core to the versions that they support.
 CHECKERS = {"ansible", "ansible-core", "ansible-lint", "molecule", "mypy", "ruff"}
 # The tests that meet Ansible itself: each way of running a module, the roles and the main playbook.
@@ -31,12 +31,12 @@ SELECTIONS = (
 
 
 def environment_for(name: str) -> Path:
-    version, ansible = VERSIONS[name]
+    version, pins = VERSIONS[name]
     python = f"python{version}"
     if not succeeds(python, "--version"):
         python = str(tools.conda_prefix(f"python={version}") / "bin" / "python")
     packages = [line for line in tools.requirements() if re.split(r"[^\w.-]", line)[0] not in CHECKERS]
-    return tools.install_venv(f"venv-{name}", [ansible, *packages], python)
+    return tools.install_venv(f"venv-{name}", [*pins, *packages], python)
 
 
 def passes(name: str) -> bool:
