@@ -119,7 +119,8 @@ def test_a_job_runs_in_a_restricted_namespace(tasks, namespace, image):
 
 def test_bad_sizes_are_refused_without_a_write(tasks, image, proxy):
     options = {"name": "et", "image": image, "command": "true", "min_workers": 2, "max_workers": 4}
-    tasks.ok("etjob", **options, state="suspended")
+    made = tasks.ok("etjob", **options, state="suspended", worker={"restart_policy": "Never"})
+    assert "replaces every lost worker" in str(made["warnings"])
     tasks.ok("tfjob", name="other", image=image, state="suspended")
     refusals = [
         ("etjob", {**options, "name": "new", "workers": 1}, "1 is below min_workers"),
