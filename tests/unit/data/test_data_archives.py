@@ -1,4 +1,5 @@
 import bz2
+import errno
 import gzip
 import io
 import lzma
@@ -41,6 +42,15 @@ PACKERS = {
 }
 
 
+def is_loop(path):
+    """Such a link leads nowhere, but Python 3.10's realpath can claim that it leads outside."""
+    try:
+        path.stat()
+    except OSError as error:
+        return error.errno == errno.ELOOP
+    return False
+
+
 def unpack(data, name="data.tar.gz"):
     """What the archive unpacks to. Whatever the outcome, nothing may appear beside the destination."""
     with tempfile.TemporaryDirectory() as folder:
@@ -52,7 +62,7 @@ def unpack(data, name="data.tar.gz"):
         finally:
             assert [path for path in read_files(folder) if not path.startswith("up/up/dest/")] == ["archive"]
             for path in read_files(dest):
-                assert Path(os.path.realpath(dest / path)).is_relative_to(dest.resolve())
+                assert is_loop(dest / path) or Path(os.path.realpath(dest / path)).is_relative_to(dest.resolve())
         assert writer.finish() == scan(str(dest))
         return read_files(dest)
 

@@ -102,7 +102,7 @@ def _on_disk(size: int) -> int:
 def _unpack_tar(stream: IO[bytes], writer: TreeWriter) -> None:
     free, needed = free_space(writer.root), 0
     with tarfile.open(fileobj=stream, mode="r|", tarinfo=_StrictMember, encoding="utf-8", bufsize=1 << 16) as archive:
-        while member := archive.next():
+        for member in archive:
             archive.members.clear()  # type: ignore[attr-defined]  # or memory grows with every member
             needed += _on_disk(member.size)
             # A tar has no index: once it cannot fit, read on only to learn how much it needs.
