@@ -1,0 +1,132 @@
+"""The life of a pet detector. The molecule scenario `pets` covers the first two runs with a parameter server."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+from support.cluster import eventually
+from support.tasks import COLLECTION
+
+CHIEF = "kubetrain.io/job=pets,kubetrain.io/role=chief"
+
+
+def draw_sample(seed):
+    script = COLLECTION / "demo/pets_sample.py"
+    subprocess.run([sys.executable, script, "sample", "--count=40", f"--seed={seed}"], check=True)
+
+
+def metrics():
+    return json.loads(Path("results/pets/metrics.json").read_text())
+
+
+def edit_trainer(old, new):
+    trainer = Path("trainer/train.py")
+    assert old in trainer.read_text()
+    trainer.write_text(trainer.read_text().replace(old, new))
+
+
+@pytest.fixture
+def pets(playbook):
+    shutil.copytree(COLLECTION / "playbooks/files/pets", "trainer")
+    draw_sample(seed=1)
+    return playbook("train_pets", "pets", trainer="trainer", data="sample", steps=10, parameter_servers=0, workers=0)
+
+
+@pytest.fixture
+def claim_contents(tasks, tmp_path):
+    def fetch():
+        folder = tmp_path / os.urandom(4).hex()
+        tasks.ok("pvc_fetch", name="pets-pvc", path=".", dest=str(folder))
+        files = (path for path in folder.rglob("*") if path.is_file())
+        return {str(path.relative_to(folder)): path.read_bytes() for path in files if "/." not in str(path)}
+
+    return fetch
+
+
+def test_a_killed_playbook_attaches_and_each_change_trains_once(pets, namespace, pods_started):
+    killed = pets.start()
+    eventually(lambda: killed.poll() is not None or namespace.live_pods(CHIEF), "the chief", timeout=400)
+    assert killed.poll() is None, killed.stdout.read()
+    # Ansible gives each worker a process group of its own.
+    workers = subprocess.run(["pgrep", "-P", str(killed.pid)], capture_output=True, check=False).stdout.split()
+    for process in [killed.pid, *map(int, workers)]:
+        with suppress(ProcessLookupError):
+            os.kill(process, signal.SIGKILL)
+    killed.communicate()
+    uid = namespace.get("job", "pets")["metadata"]["uid"]
+
+    assert pets.changes() == 1  # the fetch
+    assert namespace.get("job", "pets")["metadata"]["uid"] == uid
+    first = metrics()
+
+    edit_trainer('"steps": step', '"edited": True, "steps": step')
+    pets.changes()
+    edited = metrics()
+    assert (edited["edited"], edited["resumed_from_step"]) == (True, 0)
+
+    draw_sample(seed=2)
+    pets.changes()
+    assert "Building" not in pets.output
+    new_data = metrics()
+    assert new_data["resumed_from_step"] == 0
+    assert new_data["baseline_iou"] != edited["baseline_iou"]
+    assert len({run["run"] for run in (first, edited, new_data)}) == 3
+
+    pods = pods_started()
+    assert pets.changes() == 0
+    assert "Building" not in pets.output
+    assert pods_started() == pods
+
+
+def test_mistakes_are_explained_and_lose_nothing(pets, claim_contents):
+    pets.changes()
+    before = claim_contents()
+    assert any("/events/events.out.tfevents" in name for name in before)
+    assert any("/checkpoints/" in name for name in before)
+
+    sources = [{"src": os.path.abspath("sample/images.tar.gz"), "extract": True, "checksum": "sha256:" + "0" * 64}]
+    assert "checksum" in pets.failure(sources=sources).rpartition("TASK [")[2]
+    assert "nowhere/images.tar.gz" in pets.failure(data="nowhere").rpartition("TASK [")[2]
+    edit_trainer("    report = Report(pipeline)\n", "    raise RuntimeError('the trainer has a bug')\n")
+    assert "RuntimeError: the trainer has a bug" in pets.failure(backoff_limit=0).rpartition("FAILED!")[2]
+
+    assert claim_contents() == before
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(1200)
+def test_real_pictures_train_past_the_baseline_although_the_chief_is_lost(pets, namespace, reference_folder):
+    data = str(reference_folder("KUBETRAIN_PETS_DATA"))
+    running = pets.start(data=data, steps=300, parameter_servers=1, workers=2)
+
+    def checkpointed():
+        return running.poll() is not None or "Step 100 " in namespace.kubectl("logs", "-l", CHIEF, check=False)
+
+    eventually(checkpointed, "a checkpoint", timeout=600, interval=1)
+    namespace.kubectl("delete", "pod", "-l", CHIEF, "--grace-period=1")
+    output, _ = running.communicate()
+
+    assert running.returncode == 0, output
+    assert metrics()["resumed_from_step"] >= 100
+    assert metrics()["iou"] >= metrics()["baseline_iou"] + 0.08
+
+
+@pytest.mark.slow
+def test_check_mode_writes_nothing_and_a_ready_image_is_not_built(pets, tasks, namespace):
+    assert pets.changes("--check") > 0
+    assert namespace.names("pvc") == namespace.names("jobs") == []
+
+    repository, base = f"{os.environ['KUBETRAIN_REGISTRY']}/ready", {"BASE_IMAGE": pets.variables["base_image"]}
+    ready = tasks.ok("container_image", repository=repository, context="trainer", build_args=base)["reference"]
+    moved = {"mount_path": "/mnt", "train_dir": "/mnt/a/b", "pipeline_config_path": "/mnt/c/d.ini", "claim": "other"}
+    pets.variables |= {"image": ready, "trainer": "nowhere", "gpus": "1", **moved}
+    pets.changes()
+
+    assert metrics()["steps"] == 10
+    assert pets.changes("--check") == 0
