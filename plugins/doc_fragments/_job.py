@@ -22,7 +22,9 @@ command:
     - Values arrive byte for byte. Kubernetes does not expand variables in them.
   type: raw
 args:
-  description: A list of further arguments. A string is one argument.
+  description:
+    - A list of further arguments. A string is one argument.
+    - They go to the end of a plain command. A script with several commands must say where, with C("$@").
   type: raw
 working_dir:
   description: The folder in which the command starts.
@@ -206,7 +208,10 @@ options:
         type: str
         required: true
       ref:
-        description: Branch, tag or commit. A branch that moves does not train again; name a commit for that.
+        description:
+          - Branch, tag or commit. Submodules are not fetched.
+          - A branch that moves does not train again, and a C(tfjob) pod that starts late gets its newer commit.
+            Name a commit to avoid both.
         type: str
       secret:
         description: A Secret with C(username) and C(password), or with C(ssh-privatekey) and C(known_hosts).

@@ -8,7 +8,7 @@ short_description: List training jobs, read their logs and outputs, and wait for
 version_added: 1.0.0
 description:
   - Covers every kind on both backends, including operator jobs that others made. It never changes a job.
-  - A wait has one deadline for all the jobs, and a timeout fails the task whatever O(fail_on) says.
+  - A wait has one deadline for all the jobs, and either timeout fails the task whatever O(fail_on) says.
 author: kubetrain.core maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - kubetrain.core._connection
@@ -44,7 +44,8 @@ options:
     default: false
   fail_on:
     description:
-      - Which failures of jobs fail the task. In a wait, a job that can never start counts as failed.
+      - Which failures of jobs fail the task. In a wait, a job that can never start or is deleted counts as
+        failed, and gives a warning.
       - V(any) ends a wait at the first failure.
     type: str
     choices: [never, any, all]

@@ -11,9 +11,9 @@ from contextlib import contextmanager
 from typing import Any
 
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
-from ansible.module_utils.common.parameters import remove_values
 from ansible.module_utils.errors import UnsupportedError
 
+from ..module_utils._secrets import masked
 from ..module_utils._task import Operation, Params, Result, Task
 from ..module_utils._text import printable
 
@@ -60,7 +60,7 @@ def run_in_process(
     warnings: list[str] = []
 
     def progress(line: str) -> None:
-        show(printable(remove_values(line, set(secrets))))
+        show(printable(masked(line, set(secrets))))
 
     if validation.error_messages:
         prefix = "Unsupported parameters: " if isinstance(validation.errors[0], UnsupportedError) else ""
@@ -70,5 +70,4 @@ def run_in_process(
         result = operation.execute(task)
     if warnings:
         result["warnings"] = list(dict.fromkeys(warnings))
-    masked: Result = remove_values(result, secrets) if secrets else result
-    return masked
+    return dict(masked(result, secrets))

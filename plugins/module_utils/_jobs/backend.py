@@ -164,10 +164,10 @@ class Job:
     def being_deleted(self) -> bool:
         return "deletionTimestamp" in self.anchor["metadata"]
 
-    @property
-    def queue(self) -> str | None:
-        """Kueue, not the user, suspends and resumes a job that has a queue."""
-        return self.labels.get(QUEUE_LABEL)
+    def is_queued(self, intent: Intent) -> bool:
+        """Kueue, not the user, suspends and resumes a job that has a queue, whether the task or a webhook gave it."""
+        given_earlier = self.record is not None and QUEUE_LABEL in self.record.live.labels
+        return bool(intent.queue) or (QUEUE_LABEL in self.labels and not given_earlier)
 
     @cached_property
     def record(self) -> Record | None:

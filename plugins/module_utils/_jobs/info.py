@@ -11,7 +11,7 @@ from .._kube.connection import CONNECTION_OPTIONS
 from .._task import Operation, Params, Result, Task
 from .backend import Backend, Job
 from .kinds import KINDS
-from .logs import collect_logs
+from .logs import collect_logs, job_secrets
 from .options import WAIT_OPTIONS
 from .pods import list_pods
 from .status import Observation
@@ -24,6 +24,9 @@ def job_info(task: Task) -> Result:
     waits = params["wait"] and not task.check_mode
     with connect(task) as client:
         jobs = _select(client, params, names)
+        for job in jobs if waits or params["logs"] else []:
+            for secret in job_secrets(job):
+                task.hide(secret)
         missing = sorted(set(names or []) - {job.name for job in jobs})
         if missing and waits:
             raise KubetrainError(f"Cannot wait for {', '.join(missing)}: no such job in namespace {client.namespace}.")
@@ -37,6 +40,9 @@ def job_info(task: Task) -> Result:
             seen = Observation(job, pods[job.uid])
             logs = collect_logs(client, seen, options.log_lines) if params["logs"] else {}
             reports[job.uid] = finished_report(replace(seen, logs=logs))
+        for report in waited:
+            if report.failure and not (report.timed_out or report.seen.state.finished):
+                task.warn(report.failure)  # Its phase does not tell that the wait has given up on it.
         runs = {job.uid: job.backend.describe_runs(client, job, options.log_lines * params["logs"]) for job in jobs}
     return _result([reports[job.uid] for job in jobs], runs, params["fail_on"])
 

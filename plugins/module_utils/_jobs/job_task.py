@@ -8,13 +8,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 
-from ansible.module_utils.common.parameters import remove_values
-
 from .._errors import ApiError, KubetrainError
 from .._kube.client import Client, connect
 from .._kube.resources import Object
 from .._programs.supervisor import RECORDED_PODS, evidence
-from .._secrets import secrets_in
+from .._secrets import masked, secrets_in
 from .._task import Result, Task
 from .._text import printable
 from .._yaml import as_yaml
@@ -101,7 +99,7 @@ def _keep_evidence(client: Client, intent: Intent, seen: Observation) -> None:
         "pods": list(kept.values()),
         "logs": {name: log for name, log in seen.logs.items() if name in kept},
     }
-    verdict = remove_values(verdict, set(secrets_in(intent.identity)))
+    verdict = masked(verdict, set(secrets_in(intent.identity)))
     verdict["logs"] = {name: log[-_RECORDED_LOG:] for name, log in verdict["logs"].items()}
     patch = {"metadata": {"uid": seen.job.uid, "annotations": {VERDICT_ANNOTATION: json.dumps(verdict)}}}
     with suppress(ApiError):  # The job may be gone, and the result does not depend on this.

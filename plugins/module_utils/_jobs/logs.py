@@ -3,20 +3,39 @@
 
 from __future__ import annotations
 
+import json
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from typing import Any
 
 from .._errors import KubetrainError
 from .._kube.client import MAX_LOG_BYTES, Client
 from .._kube.resources import POD, Object
 from .._kube.watch import Watcher
+from .._secrets import secrets_in
 from .._text import printable
+from .backend import Job
 from .status import STOPPED, Observation, main_container_name
 
 MOST_PODS = 20
 #: Of a faster log, progress shows the newest lines only.
 LINES_PER_SECOND = 5
 LONGEST_SHOWN = 300
+
+
+def job_secrets(job: Job) -> set[str]:
+    """Secrets in the job's own specification, which its pods may print."""
+    return {secret.replace("$$", "$") for secret in _specified_secrets(job.anchor["spec"])}
+
+
+def _specified_secrets(value: Any) -> Iterator[str]:
+    if isinstance(value, dict) and "image" in value:
+        plans = [item["value"] for item in value.get("env", []) if item["name"] == "KUBETRAIN_PLAN"]
+        # A supervisor holds its roles as text, and a list of their secrets.
+        yield from json.loads(plans[0])["mask"] if plans else secrets_in(value)
+    elif isinstance(value, (dict, list)):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _specified_secrets(item)
 
 
 def last_lines(text: str, count: int) -> str:

@@ -71,6 +71,11 @@ def read_file(path: str, option: str, limit: int) -> bytes:
             data = file.read(limit + 1)
     except OSError as error:
         raise InputError(f"{option}: cannot read {path}: {error.strerror}.") from None
+    if data.startswith(b"$ANSIBLE_VAULT;"):
+        raise InputError(
+            f"{option}: {path} is encrypted with Ansible Vault, and would be stored where others can read it."
+            " Put secrets in a Secret, and use secrets or secret_env."
+        )
     if len(data) > limit:
         raise InputError(f"{option}: {path} is larger than the limit of {limit:,} bytes.")
     return data

@@ -22,6 +22,8 @@ LIVE_ANNOTATION = f"{PREFIX}live"
 RUN_ANNOTATION = f"{PREFIX}run-name"
 #: On a pod whose operator makes it late: the commit that the job's other pods have.
 COMMIT_ANNOTATION = f"{PREFIX}commit"
+#: Why the supervisor could not create a role, the last time that it could not.
+WAITING_ANNOTATION = f"{PREFIX}waiting"
 VERDICT_ANNOTATION = f"{PREFIX}verdict"
 
 QUEUE_LABEL = "kueue.x-k8s.io/queue-name"

@@ -41,11 +41,7 @@ class NativeBackend(Backend):
         if intent.queue and is_supervised(job.anchor):
             refuse_supervised_queue(intent)
         wanted = intent.live.suspended
-        return (
-            {}
-            if job.queue or intent.queue or wanted == bool(job.anchor["spec"].get("suspend"))
-            else {"suspend": wanted}
-        )
+        return {} if job.is_queued(intent) or wanted == bool(job.anchor["spec"].get("suspend")) else {"suspend": wanted}
 
     def converge_workloads(self, client: Client, intent: Intent, job: Job, check_mode: bool) -> bool:
         """A supervisor that is down cannot free the roles' GPUs, so suspension does not rely on it."""
@@ -94,8 +90,9 @@ def indexed_job_spec(intent: Intent, role: str, template: Object, independent: b
         "completions": settings["replicas"],
         "parallelism": settings["replicas"],
         "backoffLimitPerIndex" if independent and not in_place else "backoffLimit": limit,
-        # Two pods of one index would share a host name and a checkpoint.
-        "podReplacementPolicy": "Failed",
+        # An evicted pod counts as failed at once: waiting would take its clean exit on SIGTERM for finished training.
+        # A failure policy allows only the other setting.
+        "podReplacementPolicy": "Failed" if policy == "ExitCode" else "TerminatingOrFailed",
         "activeDeadlineSeconds": intent.policy.get("active_deadline_seconds"),
         "template": merge_template(template, {"spec": {"restartPolicy": "OnFailure" if in_place else "Never"}}),
     }

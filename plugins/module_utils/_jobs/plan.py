@@ -34,7 +34,7 @@ def decide(intent: Intent, job: Job | None, consent: Consent) -> str:
 
     Raises where the only way forward would destroy something without consent.
     """
-    if intent.live.suspended and not intent.is_scheduled and (intent.queue or (job and job.queue)):
+    if intent.live.suspended and not intent.is_scheduled and (job.is_queued(intent) if job else intent.queue):
         raise InputError(f"state: {intent.name} has a Kueue queue, and Kueue would resume it. Stop its workload there.")
     if job is None or job.being_deleted:
         return CREATE

@@ -3,6 +3,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 
 from .._errors import InputError
@@ -87,18 +88,31 @@ def _from_options(settings: Object, base: Object) -> Object:
     if "shm_size" in settings:
         container["volumeMounts"] = [{"name": "shm", "mountPath": "/dev/shm"}]
         spec["volumes"] = [{"name": "shm", "emptyDir": {"medium": "Memory", "sizeLimit": settings["shm_size"]}}]
+    # An empty list, which only a role from a definition keeps, takes the definition's away.
+    container = without_empty(container) | ({"args": None} if settings.get("args") == [] else {})
+    spec = without_empty(spec) | ({"tolerations": None} if settings.get("tolerations") == [] else {})
     return {
         "metadata": {part: settings.get(part, {}) for part in ("labels", "annotations")},
-        "spec": without_empty({**spec, "containers": [without_empty(container)]}),
+        "spec": {**spec, "containers": [container]},
     }
 
 
 def _invocation(settings: Object, base: Object) -> Object:
     command, args = settings.get("command", []), [literal(word) for word in settings.get("args", [])]
     if isinstance(command, str):
-        takes_args = (args or base.get("args")) and not any(use in command for use in ("$@", "$*", "$1", "${1"))
-        command = ["/bin/sh", "-e", "-c", f'{command} "$@"' if takes_args else command, "sh"]
+        has_args = settings.get("args", base.get("args"))
+        command = ["/bin/sh", "-e", "-c", _taking_arguments(command) if has_args else command, "sh"]
     return {"command": [literal(word) for word in command], "args": args}
+
+
+def _taking_arguments(script: str) -> str:
+    """Arguments go to the end of a plain command. In any other script they could miss the trainer unnoticed."""
+    unquoted = re.sub(r"'[^']*'", "", script)
+    if re.search(r"\$\{?[@*1-9]", unquoted):
+        return script
+    if re.search(r"[\n;|&#<>]", re.sub(r'"[^"]*"|&&|\\\n', "", unquoted)):
+        raise InputError('command: this script would not pass on args. Write "$@" where they belong, or use a list.')
+    return f'{script} "$@"'
 
 
 def _resources(settings: Object) -> Object:

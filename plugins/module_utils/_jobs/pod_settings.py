@@ -44,10 +44,12 @@ def role_settings(job: Params, role: Params, name: str, trains: bool = True) -> 
         raise InputError(f"{min(twice)} is in both env and secret_env. Remove one.")
     settings["labels"] = user_labels(role.get("labels"), f"{name}.labels")
     settings["annotations"] = user_annotations(role.get("annotations"), f"{name}.annotations")
-    # Over a template from a file, `gpus: 0` takes its GPUs away and so is no default.
-    keep = {"gpus"} if role.get("template") else set()
-    kept = {key: item for key, item in settings.items() if key in keep or item != _DEFAULTS.get(key)}
-    return without_empty({**kept, "template": role.get("template")})
+    kept = without_empty({key: item for key, item in settings.items() if item != _DEFAULTS.get(key)})
+    if role.get("template"):
+        # Over a definition, `gpus: 0` and an empty list take something away, and so are no defaults.
+        kept |= {key: settings[key] for key in ("gpus", "args", "tolerations") if key in settings}
+        kept["template"] = role["template"]
+    return kept
 
 
 def user_labels(given: Object | None, option: str) -> dict[str, str]:
@@ -80,6 +82,9 @@ def template(given: Any, option: str) -> Object:
         raise InputError(f"{option}: expected a pod template, as a dictionary.")
     normalised: Object = _template_part(as_pod_template(given), option, (), 0)
     known_keys(normalised, option, ("metadata", "spec"))
+    normalised = {part: fields for part, fields in normalised.items() if fields is not None}
+    if normalised.get("spec", {}).get("containers", []) is None:
+        del normalised["spec"]["containers"]
     return normalised
 
 

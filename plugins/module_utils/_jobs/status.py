@@ -12,15 +12,17 @@ from typing import Any
 
 from .._kube.diagnosis import Finding, container_statuses, diagnose, diagnose_creation, exit_finding
 from .._kube.resources import Object, dig
+from .._programs.supervisor import INTERRUPTED, was_interrupted
 from .._text import printable
 from .backend import FAILED, PENDING, RUNNING, SUCCEEDED, SUSPENDED, Job, State
-from .names import SUPERVISOR_ROLE, TENSORBOARD_ROLE, VERDICT_ANNOTATION
+from .names import SUPERVISOR_ROLE, TENSORBOARD_ROLE, VERDICT_ANNOTATION, WAITING_ANNOTATION
 from .pods import is_active
 from .record import read_annotation
 from .tensorboard import describe_tensorboard
 
 #: The phase of a pod that was still running when its job's end removed it.
 STOPPED = "Stopped"
+_SELF_EXPLAINED = ("RoleDeleted", "InvalidRole", "Interrupted")
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,8 @@ class Observation:
     departed: Sequence[Object] = ()
     events: Sequence[Object] = ()
     logs: dict[str, str] = field(default_factory=dict)
+    #: Whether a wait saw the deciding pod being deleted while it ran.
+    saw_eviction: bool = False
 
     @cached_property
     def verdict(self) -> Object:
@@ -45,7 +49,10 @@ class Observation:
 
     @cached_property
     def state(self) -> State:
-        return self.job.backend.state(self.job.anchor, list(self.present))
+        state = self.job.backend.state(self.job.anchor, list(self.present))
+        if self.saw_eviction and state.phase == SUCCEEDED and was_interrupted({"0"}, list(self.present)):
+            return replace(state, phase=FAILED, reason="Interrupted", message=INTERRUPTED)
+        return state
 
     @cached_property
     def pods(self) -> list[Object]:
@@ -97,7 +104,13 @@ class Observation:
         found = [Problem(finding, pod) for pod in self.current if (finding := self._diagnose(pod))]
         if not self.state.finished and not self.started:
             found += [*self._supervisor_problems(), *self._creation_problems()]
-        return sorted(found, key=_blame)
+        return sorted(found, key=self._blame)
+
+    def _blame(self, problem: Problem) -> tuple[bool, bool, str, bool]:
+        pod, resizable = problem.pod, self.job.record.live.replicas if self.job.record else {}
+        tolerated = pod is not None and pod is not self.deciding_pod and self.place(pod)[0] in resizable
+        ended = _ending(pod).get("finishedAt") if pod else None
+        return not problem.finding.hopeless, tolerated, ended or "~", problem.finding.reason != "OOMKilled"
 
     def _diagnose(self, pod: Object) -> Finding | None:
         if pod["status"].get("phase") == STOPPED:
@@ -117,6 +130,7 @@ class Observation:
 
     def _supervisor_problems(self) -> Iterable[Problem]:
         supervisors = sorted((pod for pod in self.present if self.place(pod)[0] == SUPERVISOR_ROLE), key=_created)
+        crashed = [pod for pod in supervisors if _ending(pod).get("exitCode") not in (None, 0, 143)]
         for pod in supervisors[-1:]:
             finding, ending = diagnose(pod, self.events), _ending(pod)
             if finding and ending.get("message") == "Forbidden":
@@ -127,6 +141,10 @@ class Observation:
             elif finding and (ending.get("reason") == "StartError" or "Image" in finding.reason):
                 advice = "Set supervisor_image to an image with python3 that the cluster can pull."
                 finding = replace(finding, advice=advice, hopeless=finding.hopeless or bool(ending))
+            elif finding and ending and len(crashed) > 1:
+                cause = f"its supervisor keeps failing: {ending.get('message') or finding.cause}"
+                advice = "Check supervisor_image and helper_pod, and that pods may reach the API server."
+                finding = replace(finding, cause=cause, advice=advice, hopeless=True)
             elif ending:
                 continue  # Kubernetes replaces a supervisor that was killed.
             if finding:
@@ -142,6 +160,10 @@ class Observation:
             for event in self.events
             if event["involvedObject"].get("name") in short and _created(event) >= _created(self.job.anchor)
         }
+        waiting = dig(self.job.anchor, "metadata", "annotations", WAITING_ANNOTATION) or ""
+        if f"{self.job.name}-{waiting.partition(' ')[0]}" in short:
+            reason = "QuotaExceeded" if "quota" in waiting else "FailedCreate"
+            yield Problem(Finding(reason, waiting, "It starts when that has changed."))
         for uid in owners if short else ():
             finding = diagnose_creation({"metadata": {"uid": uid}}, self.events)
             if finding:
@@ -153,9 +175,9 @@ class Observation:
         state, finding = self.state, self.problems[0].finding if self.problems else None
         if state.phase == FAILED and (state.reason == "DeadlineExceeded" or "deadline" in state.message):
             return "DeadlineExceeded", "it ran past active_deadline_seconds. Raise the limit, or train for less."
-        if finding and state.reason not in ("RoleDeleted", "InvalidRole"):
+        if finding and state.reason not in _SELF_EXPLAINED:
             return finding.reason, str(finding)
-        if state.phase == FAILED and state.reason not in ("RoleDeleted", "InvalidRole"):
+        if state.phase == FAILED and state.reason not in _SELF_EXPLAINED:
             gone = "The pod that failed is gone, and its log with it: it may have been deleted or evicted."
             return state.reason, printable(f"{state.message.rstrip('.') or state.reason}. {gone}")
         return state.reason, printable(state.message)
@@ -249,8 +271,3 @@ def _created(obj: Object) -> str:
 
 def _stopped(pod: Object) -> Object:
     return {**pod, "status": {"phase": STOPPED}}
-
-
-def _blame(problem: Problem) -> tuple[bool, str, bool]:
-    ended = _ending(problem.pod).get("finishedAt") if problem.pod else None
-    return not problem.finding.hopeless, ended or "~", problem.finding.reason != "OOMKilled"

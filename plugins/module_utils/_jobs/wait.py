@@ -10,11 +10,12 @@ from dataclasses import dataclass, replace
 from .._kube import values
 from .._kube.client import Client
 from .._kube.diagnosis import still_holds
-from .._kube.resources import EVENT, POD
+from .._kube.resources import EVENT, JOB, POD, Object
 from .._kube.watch import View, Watcher
 from .._task import Params
 from .backend import FAILED, SUCCEEDED, SUSPENDED, Job
 from .logs import LogFollower, collect_logs
+from .native import is_supervised
 from .pods import by_owner, is_active, list_pods, pod_selectors
 from .status import Observation
 
@@ -79,6 +80,14 @@ def wait_for_jobs(
     ]
 
 
+def _is_being_evicted(job: Job, pods: list[Object]) -> bool:
+    """Whether the first pod of a Job is being deleted while it runs. A supervisor or an operator sees to its own."""
+    unsupervised = job.backend.resource is JOB and not is_supervised(job.anchor)
+    leaving = [pod for pod in pods if is_active(pod) and "deletionTimestamp" in pod["metadata"]]
+    first = any(job.backend.pod_place(pod) == (job.backend.deciding_role(job), 0) for pod in leaving)
+    return unsupervised and first and not job.state.finished
+
+
 class _Wait:
     def __init__(
         self, watcher: Watcher, jobs: list[Job], options: WaitOptions, progress: Callable[[str], None]
@@ -93,6 +102,7 @@ class _Wait:
         self.events = watcher.view(EVENT, namespace, fields="type=Warning", optional=True)
         self.follower = LogFollower(watcher, progress)
         self.has_started: set[str] = set()
+        self.evicted: set[str] = set()
         self.said: dict[str, tuple[str, float]] = {}
         #: When each condition that needs patience was first seen.
         self.since: dict[object, float] = {}
@@ -123,7 +133,11 @@ class _Wait:
             if anchor and anchor is not self.jobs[uid].anchor:
                 self.jobs[uid] = replace(self.jobs[uid], anchor=anchor)
         events = self.events.items
-        return [Observation(self.jobs[uid], present[uid], departed[uid], events) for uid in uids]
+        self.evicted.update(uid for uid in uids if _is_being_evicted(self.jobs[uid], present[uid]))
+        return [
+            Observation(self.jobs[uid], present[uid], departed[uid], events, saw_eviction=uid in self.evicted)
+            for uid in uids
+        ]
 
     def refreshed(self, reports: list[Report]) -> list[Report]:
         """Pods and anchors come on separate watches, so a job can be seen to end before its last pod is."""
@@ -187,7 +201,7 @@ class _Wait:
         detail = f"{seen.summary()}{'; ' + seen.explanation[1] if seen.explanation[1] else '.'}"
         if job.uid not in self.has_started and self.elapsed(options.start_timeout):
             limit = f"start_timeout ({options.start_timeout} s)"
-            return Report(seen, f"{job} did not start within {limit}: {detail} The job is still in place.")
+            return Report(seen, f"{job} did not start within {limit}: {detail} The job is still in place.", True)
         if self.elapsed(options.timeout):
             message = (
                 f"{job} is still {state.phase} after wait_timeout ({options.timeout} s): {detail}"

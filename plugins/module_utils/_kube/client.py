@@ -17,7 +17,9 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlencode
 
-from .._errors import ApiError, KubetrainError, UnreachableError
+from ansible.module_utils.basic import missing_required_lib
+
+from .._errors import ApiError, InputError, KubetrainError, UnreachableError
 from .._task import Task
 from .._text import printable
 from .connection import connection_settings, load_connection
@@ -75,7 +77,14 @@ class Client:
             self.configuration = self._connection.configuration
             self.configuration.socket_options = _socket_options()
             self.configuration.connection_pool_maxsize = 32
-            self._pool = RESTClientObject(self.configuration).pool_manager
+            try:
+                self._pool = RESTClientObject(self.configuration).pool_manager
+            except ImportError:
+                raise KubetrainError(missing_required_lib("PySocks", reason="to use a SOCKS proxy")) from None
+            except ValueError:  # Its message would quote a password in the address.
+                raise InputError(
+                    "proxy: the address cannot be used. Write it like http://proxy.example:3128."
+                ) from None
 
     def close(self) -> None:
         self._pool.clear()
@@ -164,7 +173,7 @@ class Client:
                 tail = (tail + chunk)[-MAX_LOG_BYTES:]
         except KubetrainError:
             return None
-        gone = tail.startswith(b"unable to retrieve container logs")
+        gone = tail.startswith((b"unable to retrieve container logs", b"failed to try resolving symlinks"))
         return None if gone else printable(tail.decode(errors="replace"))
 
     def request(self, method: str, path: str, query: Object | None = None, body: Object | None = None) -> Object:

@@ -196,6 +196,8 @@ def _set_proxy(configuration: Any, settings: Params, from_kubeconfig: str | None
         proxy = None if should_bypass_proxies(configuration.host, None) else getproxies().get(host.scheme)
     if proxy and settings["no_proxy"] and should_bypass_proxies(configuration.host, settings["no_proxy"]):
         proxy = None
+    if proxy and "://" not in proxy:
+        proxy = f"http://{proxy}"
     configuration.proxy, configuration.no_proxy = proxy or "", ""
     if proxy:
         headers, address = dict(settings["proxy_headers"]), urlsplit(proxy)

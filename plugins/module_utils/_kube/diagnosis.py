@@ -43,7 +43,8 @@ class Finding:
 
 
 def container_statuses(pod: Object) -> list[Object]:
-    return [*(dig(pod, "status", "initContainerStatuses") or []), *(dig(pod, "status", "containerStatuses") or [])]
+    """Init containers come last: one that runs as a sidecar is killed when the others end, which is no cause."""
+    return [*(dig(pod, "status", "containerStatuses") or []), *(dig(pod, "status", "initContainerStatuses") or [])]
 
 
 def diagnose(pod: Object, events: Iterable[Object] = ()) -> Finding | None:

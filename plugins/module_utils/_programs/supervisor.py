@@ -22,6 +22,8 @@ from typing import Any
 from urllib.parse import quote
 
 Object = dict[str, Any]
+#: Phase, reason and message.
+Verdict = tuple[str, str, str]
 
 #: The one exit code that fails the anchor. After any other, Kubernetes starts a new supervisor.
 EXIT_FAILED = 42
@@ -38,7 +40,13 @@ PATHS = {
 #: How long a pod that sets no grace period of its own gets once the training is over.
 STOP_SECONDS = 5
 RECORDED_PODS = 16
-PERMISSION_SECONDS = 20
+FIRST_CONTACT_SECONDS = 20
+INTERRUPTED = (
+    "its deciding pod was evicted or deleted while it ran, and exited 0. Exit with another code on SIGTERM,"
+    " so that backoff_limit can restart it."
+)
+#: The kubelet answers with these, as if they were the log, when a container has gone.
+NO_LOG = (b"unable to retrieve container logs", b"failed to try resolving symlinks")
 NETWORK_ERRORS = (OSError, http.client.HTTPException, ValueError)
 
 
@@ -98,6 +106,14 @@ def role_of(obj: Object) -> str:
     return str(obj["metadata"]["labels"][f"{PREFIX}role"])
 
 
+def index_of(pod: Object) -> str:
+    return str(pod["metadata"].get("annotations", {}).get(INDEX))
+
+
+def is_deleted(obj: Object) -> bool:
+    return "deletionTimestamp" in obj["metadata"]
+
+
 def is_active(pod: Object) -> bool:
     return pod["status"].get("phase") not in ("Succeeded", "Failed")
 
@@ -117,18 +133,16 @@ def synced_commit(pods: list[Object]) -> str:
     return ""
 
 
-def judge(plan: Object, workloads: dict[str, Object], pods: list[Object]) -> tuple[str, str, str] | None:
-    """The phase, reason and message once the training is decided. Success comes first: peers often crash after it."""
+def judge(plan: Object, workloads: dict[str, Object], pods: list[Object]) -> Verdict | None:
+    """The verdict, once the training is decided. Success comes first: peers often crash after it."""
 
     def succeeded(role: str, needs: str) -> bool:
         job = workloads.get(role, {})
         if needs == "all":
             return bool(holding(job, "Complete", "SuccessCriteriaMet"))
-        first = [
-            pod for pod in pods if role_of(pod) == role and pod["metadata"].get("annotations", {}).get(INDEX) == "0"
-        ]
+        first = [pod for pod in pods if role_of(pod) == role and index_of(pod) == "0"]
         return includes_first(job.get("status", {}).get("completedIndexes")) or any(
-            pod["status"].get("phase") == "Succeeded" and "deletionTimestamp" not in pod["metadata"] for pod in first
+            pod["status"].get("phase") == "Succeeded" and not is_deleted(pod) for pod in first
         )
 
     if all(succeeded(role, needs) for role, needs in plan["deciders"].items()):
@@ -141,6 +155,15 @@ def judge(plan: Object, workloads: dict[str, Object], pods: list[Object]) -> tup
         if failure and (failure.get("reason") != "FailedIndexes" or plan["deciders"].get(role) == "all"):
             return "Failed", failure.get("reason", "Failed"), f"{role} failed: {failure.get('message', '')}"
     return None
+
+
+def was_interrupted(stopped: set[str], pods: list[Object]) -> bool:
+    """Whether a success rests on a pod that was told to stop, as when a trainer saves on SIGTERM and exits 0.
+
+    `stopped` holds the indexes of the role's pods that were seen being deleted while they ran.
+    """
+    finished = [pod for pod in pods if pod["status"].get("phase") == "Succeeded" and not is_deleted(pod)]
+    return not stopped <= set(map(index_of, finished))
 
 
 def evidence(pod: Object) -> Object:
@@ -174,11 +197,14 @@ class Supervisor:
         self.kinds = sorted({manifest["kind"] for manifest in roles.values()})
         #: Kubernetes deletes a pod that reaches its restart limit, so each crash is kept as it is seen.
         self.crashes: dict[str, tuple[Object, str]] = {}
+        #: Whether the last step met something that no watch will report the end of.
+        self.is_held_up = False
+        self.stopped: dict[str, set[str]] = {}
 
     def step(self, interrupted: bool) -> int | None:
         """Moves the job one step on from what the cluster holds now. Returns an exit code when it is time to go."""
         anchor = self.api.call("GET", "Job", f"/{self.name}")
-        if anchor.get("metadata", {}).get("uid") != self.uid or "deletionTimestamp" in anchor["metadata"]:
+        if anchor.get("metadata", {}).get("uid") != self.uid or is_deleted(anchor):
             return EXIT_INTERRUPTED
         notes = anchor["metadata"].get("annotations", {})
         workloads = {
@@ -191,7 +217,8 @@ class Supervisor:
         self.keep_crashes(pods)
         if f"{PREFIX}verdict" in notes:
             return self.finish(json.loads(notes[f"{PREFIX}verdict"]), workloads, pods)
-        verdict = judge(self.plan, workloads, pods) or self.outside_verdict(anchor, workloads)
+        verdict = self.unless_interrupted(judge(self.plan, workloads, pods), workloads, pods)
+        verdict = verdict or self.outside_verdict(anchor, workloads)
         if verdict is None and anchor["spec"].get("suspend"):
             for workload in workloads.values():
                 self.resize(workload, None)
@@ -201,7 +228,19 @@ class Supervisor:
         verdict = verdict or self.run_roles(notes, workloads, pods)
         return self.finish(self.record(verdict, pods), workloads, pods) if verdict else None
 
-    def outside_verdict(self, anchor: Object, workloads: dict[str, Object]) -> tuple[str, str, str] | None:
+    def unless_interrupted(
+        self, verdict: Verdict | None, workloads: dict[str, Object], pods: list[Object]
+    ) -> Verdict | None:
+        for role, needs in self.plan["deciders"].items():
+            size = workloads[role]["spec"]["completions"] if needs == "all" and role in workloads else 1
+            own = [pod for pod in pods if role_of(pod) == role]
+            stopped = self.stopped.setdefault(role, set())
+            stopped.update(index_of(pod) for pod in own if is_deleted(pod) and is_active(pod))
+            if verdict and verdict[0] == "Succeeded" and was_interrupted(stopped & set(map(str, range(size))), own):
+                return "Failed", "Interrupted", INTERRUPTED
+        return verdict
+
+    def outside_verdict(self, anchor: Object, workloads: dict[str, Object]) -> Verdict | None:
         failure = holding(anchor, "FailureTarget", "Failed")
         if failure:
             return "Failed", failure.get("reason", "Failed"), failure.get("message", "")
@@ -224,7 +263,7 @@ class Supervisor:
             self.api.call("PATCH", "ConfigMap", f"/{name}", {"data": wanted})
         return {**held, **wanted}
 
-    def run_roles(self, notes: Object, workloads: dict[str, Object], pods: list[Object]) -> tuple[str, str, str] | None:
+    def run_roles(self, notes: Object, workloads: dict[str, Object], pods: list[Object]) -> Verdict | None:
         sizes = json.loads(notes.get(f"{PREFIX}live", "{}")).get("replicas", {})
         shared = self.share(sizes, pods)
         for role, manifest in sorted(self.roles.items(), key=lambda item: item[0] != self.plan.get("commit_from")):
@@ -243,7 +282,11 @@ class Supervisor:
                     return "Failed", "InvalidRole", f"{role} was refused: {json.loads(message).get('message')}"
                 if error.code != 409 and "exceeded quota" not in message:
                     raise
-                raise OSError(f"cannot start {role} yet: {message}") from None
+                waiting = f"{role} cannot be created yet: {json.loads(message).get('message')}"
+                if notes.get(f"{PREFIX}waiting") != waiting:
+                    self.annotate("waiting", waiting)
+                self.is_held_up = True
+                return None
         if f"{PREFIX}started" not in notes:
             self.annotate("started", "true")
         return None
@@ -278,17 +321,19 @@ class Supervisor:
         for pod in filter(has_crashed, pods):
             name, seen = pod["metadata"]["name"], evidence(pod)
             earlier, log = self.crashes.get(name, ({}, ""))
-            if seen != earlier and not (earlier and "deletionTimestamp" in pod["metadata"]):
+            if seen != earlier and not (earlier and is_deleted(pod)):
                 self.crashes[name] = (seen, self.log_tail(pod, 8000) or log)
 
     def log_tail(self, pod: Object, limit: int) -> str:
-        blocking = [item["name"] for item in pod["status"].get("initContainerStatuses", []) if not item.get("ready")]
-        container = blocking[0] if blocking else pod["spec"]["containers"][0]["name"]
+        status, container = pod["status"], pod["spec"]["containers"][0]["name"]
+        if not any("containerID" in item for item in status.get("containerStatuses", [])):
+            unready = (item["name"] for item in status.get("initContainerStatuses", []) if not item.get("ready"))
+            container = next(unready, container)
         suffix, tail = f"/{pod['metadata']['name']}/log?container={container}&tailLines=100", b""
         with contextlib.suppress(*NETWORK_ERRORS), self.api.open("GET", "Pod", suffix, timeout=5) as log:
             for chunk in iter(lambda: log.read(65536), b""):
                 tail = (tail + chunk)[-65536:]
-        text = "" if tail.startswith(b"unable to retrieve") else tail.decode(errors="replace")
+        text = "" if tail.startswith(NO_LOG) else tail.decode(errors="replace")
         return self.masked(text)[-limit:]
 
     def masked(self, text: str) -> str:
@@ -299,7 +344,7 @@ class Supervisor:
     def with_message_masked(self, fields: Object) -> Object:
         return {**fields, "message": self.masked(fields["message"])} if "message" in fields else fields
 
-    def record(self, verdict: tuple[str, str, str], pods: list[Object]) -> Object:
+    def record(self, verdict: Verdict, pods: list[Object]) -> Object:
         """Written before any clean-up: without it a restarted supervisor would train again."""
         kept = dict(list(self.crashes.items())[-RECORDED_PODS // 2 :])
         for pod in sorted(pods, key=lambda pod: (role_of(pod) not in self.plan["deciders"], pod["metadata"]["name"])):
@@ -346,30 +391,29 @@ class Supervisor:
         watched = [(kind, self.mine) for kind in (*self.kinds, "Pod")]
         for kind, query in (*watched, ("Job", f"fieldSelector=metadata.name%3D{self.name}")):
             threading.Thread(target=self.api.watch, args=(kind, query, changed), daemon=True).start()
-        started, permitted = time.monotonic(), False
+        started, in_contact = time.monotonic(), False
         while True:
             changed.clear()
-            pause, told = 30.0, bool(interrupted)
+            told, self.is_held_up = bool(interrupted), False
             try:
                 code = self.step(told)
                 if code is not None:
                     return code
-                permitted = True
+                in_contact = True
             except NETWORK_ERRORS as error:
                 say(f"Retrying: {error}")
-                pause = 1
-                refused = isinstance(error, urllib.error.HTTPError) and error.code == 403
-                if refused and not permitted and time.monotonic() - started > PERMISSION_SECONDS:
-                    return self.give_up()
-            deadline = time.monotonic() + pause
+                self.is_held_up = True
+                if not in_contact and time.monotonic() - started > FIRST_CONTACT_SECONDS:
+                    return self.give_up(error)
+            deadline = time.monotonic() + (2 if self.is_held_up else 30)
             while time.monotonic() < deadline and told == bool(interrupted) and not changed.wait(0.25):
                 pass
 
     @staticmethod
-    def give_up() -> int:
-        """Not a verdict: roles may be training, and the next supervisor may find the permission mended."""
+    def give_up(error: Exception) -> int:
+        """Not a verdict: roles may be training, and the next supervisor may find the cause mended."""
         with open("/dev/termination-log", "w", encoding="utf-8") as log:
-            log.write("Forbidden")
+            log.write("Forbidden" if getattr(error, "code", None) == 403 else str(error))
         return 1
 
 

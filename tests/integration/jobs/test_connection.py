@@ -129,7 +129,13 @@ def test_proxies(tasks, account):
         assert tunnels == [None]
         tasks.ok("job_info", kubeconfig=config, no_proxy="example.org,127.0.0.0/8")
         assert tunnels == [None]
-        tasks.ok("job_info", proxy=address, proxy_headers={"proxy_basic_auth": "me:sesame"}, **account)
+        assert "proxy: the address" in tasks.fails("job_info", proxy="http://127.0.0.1:port", **account)["msg"]
+        tasks.ok(
+            "job_info",
+            proxy=address.removeprefix("http://"),
+            proxy_headers={"proxy_basic_auth": "me:sesame"},
+            **account,
+        )
         assert tunnels[1:] == ["Basic " + base64.b64encode(b"me:sesame").decode()]
 
 

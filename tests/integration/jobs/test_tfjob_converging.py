@@ -150,6 +150,21 @@ def test_the_edits_of_a_queue_controller_are_no_drift(tfjob):
     assert "queued in gpus" in tfjob.fails(wait=True, start_timeout=1, **queued)["msg"]
     assert "Kueue" in tfjob.refused(state="suspended", **queued)
     assert "backend: operator" in tfjob.refused(name="supervised", ps={}, worker={}, **queued)
+    assert tfjob.four_ways("patched", node_selector={"pool": "none"})["job"]["phase"] == "Pending"
+
+
+def test_a_status_written_between_our_read_and_our_write_is_no_conflict(tfjob, proxy):
+    tfjob.ok(state="suspended")
+
+    def interfere(request):
+        if request.is_write:
+            tfjob.namespace.patch("job", "train", {"status": {"failed": 0, "ready": 0}}, "--subresource=status")
+            tfjob.namespace.kubectl("annotate", "job", "train", "theirs=new")
+
+    proxy.fault = interfere
+    assert tfjob.ok(state="suspended", labels={"team": "a"}, **proxy.connection)["action"] == "patched"
+    assert len(proxy.writes) == 1
+    tfjob.four_ways("none", state="suspended", labels={"team": "a"})
 
 
 def test_a_replacement_that_the_server_refuses_leaves_the_old_job(tfjob):

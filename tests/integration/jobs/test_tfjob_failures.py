@@ -1,8 +1,11 @@
 """A wait ends with the pod, the cause and the next step."""
 
 import os
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from support.cluster import eventually
+from support.jobs import HOLD
 
 NEVER_REACHED = 240
 EAT_MEMORY = [
@@ -131,3 +134,42 @@ def test_a_supervisor_image_that_cannot_be_pulled_is_named(tfjob):
     result = tfjob.fails(chief={}, ps={}, supervisor_image=missing, wait=True, wait_timeout=NEVER_REACHED)
 
     assert "Set supervisor_image" in result["msg"]
+
+
+@pytest.mark.parametrize("roles", [{"chief": {}}, {"chief": {}, "ps": {}}], ids=["alone", "supervised"])
+def test_an_evicted_trainer_that_exits_0_has_not_succeeded(tfjob, proxy, roles):
+    options = {"command": "trap 'exit 0' TERM; sleep 600 & wait", **roles}
+    job = tfjob.running(**options)
+    with ThreadPoolExecutor() as pool:
+        wait = pool.submit(tfjob.fails, wait=True, **options, **proxy.connection)
+        eventually(lambda: any("follow=true" in request.path for request in proxy.requests), "the wait")
+        tfjob.namespace.kubectl("delete", "pod", job["pods"][0]["name"])
+
+    assert "evicted" in wait.result()["msg"]
+    assert tfjob.fails(**options)["job"]["phase"] == "Failed"
+
+
+def test_a_sidecar_that_is_stopped_at_the_end_is_not_blamed(tfjob, image):
+    sidecar = {"name": "proxy", "image": image, "restartPolicy": "Always", "command": ["sh", "-c", HOLD]}
+    options = {"command": "echo the cause; exit 1", "pod_template": {"initContainers": [sidecar]}}
+    message = tfjob.fails(wait=True, clean_pod_policy="All", **options)["msg"]
+
+    assert "exit code 1 in container tensorflow" in message
+    assert "the cause" in message
+
+
+def test_a_supervisor_that_keeps_crashing_ends_the_wait(tfjob):
+    broken = {"containers": [{"name": "supervisor", "command": ["sh", "-c", "echo no ssl module; exit 1"]}]}
+    message = tfjob.fails(chief={}, ps={}, helper_pod=broken, wait=True, wait_timeout=NEVER_REACHED)["msg"]
+
+    assert "its supervisor keeps failing" in message
+    assert "no ssl module" in message
+
+
+def test_a_role_that_a_quota_holds_back_is_reported_and_starts_later(tfjob):
+    tfjob.namespace.kubectl("create", "quota", "two", "--hard=count/jobs.batch=2")
+    tfjob.namespace.kubectl("wait", "quota/two", "--for=jsonpath={.status.used}")
+    eventually(lambda: tfjob.ok(chief={}, ps={})["job"]["reason"] == "QuotaExceeded", "the quota to be reported")
+
+    tfjob.namespace.kubectl("delete", "quota", "two")
+    assert tfjob.running(chief={}, ps={})["reason"] == ""

@@ -24,7 +24,7 @@ def test_values_arrive_byte_for_byte_through_the_supervisor(tfjob):
 
 
 def test_a_shell_command_takes_arguments_and_windows_line_endings(tfjob):
-    job = tfjob.ok(command="cd /tmp\r\nprintf '%s|' $(pwd)\r\n", args=["a b", "$HOME"], wait=True)["job"]
+    job = tfjob.ok(command="cd /tmp\r\nprintf '%s|' $(pwd) \"$@\"\r\n", args=["a b", "$HOME"], wait=True)["job"]
     assert list(job["logs"].values()) == ["/tmp|a b|$HOME|"]
 
 

@@ -26,7 +26,7 @@ def test_a_jobs_life_is_the_same_and_shows_no_secret(tfjob, tmp_path):
     options = {
         "kubeconfig": kubeconfig,
         "namespace": None,
-        "command": "echo $HUB_TOKEN; cat /etc/train.cfg; printf '\\033[2J'; exit 1",
+        "command": "true $@; echo $HUB_TOKEN; cat /etc/train.cfg; printf '\\033[2J'; exit 1",
         "args": ["--data", f"https://bucket.example/a.tar?X-Amz-Signature={secrets[2]}"],
         "env": {"HUB_TOKEN": secrets[1], "DATABASE": f"postgres://me:{secrets[4]}@db/runs", "RATE": "0.125"},
         "gcs_credentials": {"content": json.dumps({"private_key": secrets[3]})},

@@ -119,5 +119,7 @@ def test_dynamic_workers_resize_in_place_and_may_fail(tfjob):
     eventually(lambda: len(tfjob.pods("worker")) == 2, "a worker to go")
     tfjob.end(job, "worker", code=1, index=1)
     eventually(lambda: tfjob.namespace.get("job", "train-worker")["status"].get("failedIndexes"), "the failure")
-    tfjob.end(job, "chief")
-    assert tfjob.ok(wait=True, **sized(2))["job"]["uid"] == uid
+    assert tfjob.ok(**sized(2))["job"]["phase"] == "Running"
+    tfjob.end(job, "chief", code=4)
+    ended = tfjob.fails(wait=True, **sized(2))
+    assert (ended["job"]["uid"], "exit code 4" in ended["msg"]) == (uid, True)

@@ -51,6 +51,8 @@ def test_options_beside_it_win():
     assert "restart_policy" not in intent.roles["worker"]
     assert (container["image"], container["resources"]["limits"]) == ("new:2", {"memory": "1Gi"})
     assert container["command"][3:] + container["args"] == ['train "$$@"', "sh", "--steps", "100"]
+    cleared = intent_from({"definition": V1, "worker": {"args": []}})
+    assert "args" not in build_pod(cleared, "worker")["spec"]["containers"][0]
 
 
 def test_other_documents_are_named_and_one_of_several_jobs_is_chosen_by_name():

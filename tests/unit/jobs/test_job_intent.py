@@ -51,6 +51,8 @@ def recorded(intent):
         ({"cpu": "two"}, "cpu: 'two' is not a quantity"),
         ({"clean_pod_policy": "Runing"}, "Did you mean Running"),
         ({"command": ["echo", {"a": "b"}]}, "Quote an item"),
+        ({"command": "train | tee log", "args": ["-v"]}, "would not pass on args"),
+        ({"command": "awk '{print $1}' f\ntrain # fast", "args": ["-v"]}, "would not pass on args"),
         ({"env": {"A=B": "c"}}, "cannot name a variable"),
         ({"env": {"A": "x" * 100_001}}, "Use config_files"),
         ({"env": {"A": "1"}, "secret_env": {"A": {"secret": "s"}}}, "both env and secret_env"),
@@ -161,10 +163,50 @@ def test_a_record_matches_its_own_intent_and_no_other(name, one, other, repeats)
     assert [change.field for change in changes(recorded(first), second.identity)] == [f"worker.env.{name}"]
 
 
-def test_only_secrets_count_as_secrets():
-    env = {"HF_TOKEN": "hf_123456", "PGPASSWORD": "sesame!", "MAX_TOKENS": "1000000", "TOKEN_FILE": "token.txt"}
-    args = ["--tokenizer=bert-base", "--api-key=abcdef", "https://u:p4ssword@host/a?design=modern-one&sig=s1gnature"]
-    assert set(secrets_in({"env": env, "args": args})) == {"hf_123456", "sesame!", "abcdef", "p4ssword", "s1gnature"}
+@pytest.mark.parametrize(
+    "holder",
+    [
+        {"env": {"HF_TOKEN": "s3cr3t-value"}},
+        {"env": [{"name": "PGPASSWORD", "value": "s3cr3t-value"}]},
+        {"command": ["train", "--token", "s3cr3t-value"]},
+        {"command": "train --api-key='s3cr3t-value' --fast"},
+        {"command": "A=1 HF_TOKEN=s3cr3t-value train"},
+        {"args": ["https://me:s3cr3t-value@host/a"]},
+        {"args": ["https://host/a?design=modern-one&sig=s3cr3t-value"]},
+    ],
+)
+def test_secrets_are_found(holder):
+    assert set(secrets_in(holder)) == {"s3cr3t-value"}
+
+
+def test_ordinary_values_are_no_secrets_but_a_key_that_looks_like_a_path_is():
+    key = "/" + "aB3+" * 10
+    env = {
+        "TOKEN_BUDGET": "1000000",
+        "EOS_TOKEN": "<|end|>",
+        "TOKEN_FILE": "token.txt",
+        "SECRET_PROVIDER": "kubernetes",
+    }
+    env |= {"GOOGLE_APPLICATION_CREDENTIALS": "/secret/key.json", "AWS_SECRET_ACCESS_KEY": key}
+    args = ["--tokenizer=bert-base", "--pad_token", "<padding>", "--use-token", "--verbose", "--token=$HF_TOKEN"]
+    assert set(secrets_in({"env": env, "args": args})) == {key}
+
+
+@pytest.mark.parametrize(
+    ("command", "script"),
+    [
+        ("cd /app && train --name 'a;b'", "cd /app && train --name 'a;b' \"$$@\""),
+        ('train "$@" | tee log', 'train "$$@" | tee log'),
+    ],
+)
+def test_arguments_reach_a_shell_command(command, script):
+    assert build_pod(intent_of(command=command, args=["-v"]), "worker")["spec"]["containers"][0]["command"][3] == script
+
+
+def test_a_vault_file_is_not_mounted_as_ciphertext(tmp_path):
+    (tmp_path / "vaulted").write_text("$ANSIBLE_VAULT;1.1;AES256\n6162")
+    with pytest.raises(InputError, match="encrypted with Ansible Vault"):
+        intent_of(config_files={str(tmp_path / "vaulted"): "/etc/"})
 
 
 class TestStoredFormat1:

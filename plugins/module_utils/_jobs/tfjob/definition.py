@@ -39,8 +39,12 @@ def with_definition(task: Task) -> Params:
         merged[option] = {**(brought.get(option) or {}), **without_empty(params.get(option) or {})}
     for role in ROLES.keys() & brought.keys():
         overridden = {"restart_policy": None} if params.get("restart_policy") else {}
-        merged[role] = {**brought[role], **overridden, **without_empty(params.get(role) or {})}
+        merged[role] = {**brought[role], **overridden, **_given(params.get(role) or {})}
     return merged
+
+
+def _given(options: Params) -> Params:
+    return {key: value for key, value in options.items() if value not in (None, "")}
 
 
 def definition_secrets(args: Params) -> Iterator[str]:

@@ -106,4 +106,4 @@ def _tf_config(intent: Intent, role: str, anchor: str) -> str:
 
 def _port(intent: Intent, role: str) -> int:
     ports = main_container(build_pod(intent, role)).get("ports", [])
-    return int(next((port["containerPort"] for port in ports if port.get("name") == "tfjob-port"), PORT))
+    return int(next((port.get("containerPort", PORT) for port in ports if port.get("name") == "tfjob-port"), PORT))

@@ -84,7 +84,7 @@ class OperatorTFJob(Backend):
         spec = job.anchor["spec"]
         patch: Object = {}
         suspended = intent.live.suspended
-        if not (job.queue or intent.queue) and suspended != bool(dig(spec, "runPolicy", "suspend")):
+        if not job.is_queued(intent) and suspended != bool(dig(spec, "runPolicy", "suspend")):
             if "runPolicy" not in spec:
                 raise _unsupported_by_arena(["state: suspended"])
             patch["runPolicy"] = {"suspend": suspended}
