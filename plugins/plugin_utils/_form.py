@@ -28,8 +28,9 @@ DEFAULTS = {
 LONGEST_ANSWER = 100_000
 
 _YES, _NO = ("yes", "y", "true", "on", "1"), ("no", "n", "false", "off", "0")
+_JSON_START = re.compile(r"(?:#[^\n]*\n\s*)*\{")
 _ENTRY = re.compile(r"(?:- +)?([^\s=:]+)\s*[=:]\s*(.*)")
-_NEXT_ENTRY = re.compile(r"[,;]\s*(?:(?=[^\s=:,;]+\s*[=:])|$)|\s+(?=[^\s=:,;]+=)")
+_NEXT_ENTRY = re.compile(r"[,;] ?(?:(?=[^ =:,;]+ ?[=:])|$)| (?=[^ =:,;]+=)")
 
 
 class _Answers:
@@ -73,7 +74,7 @@ def read_form(given: Mapping[str, Any]) -> Object:
         **{name: _entries(answers[name], f"tfjob_{name}", one_a_line=True) for name in ("annotations", "env")},
         **_roles(answers),
         "command": command if isinstance(command, list) else answers.text("command"),
-        "cpu": values.quantity(re.sub(r"(?i)\s*cores?$", "", answers.text("cpu")), "tfjob_cpu"),
+        "cpu": values.quantity(re.sub(r"(?i) ?cores?$", "", answers.text("cpu")), "tfjob_cpu"),
         "memory": _memory(answers.text("memory")),
         "gpus": answers.number("gpus"),
         "tensorboard": answers.switch("tensorboard"),
@@ -101,13 +102,13 @@ def _roles(answers: _Answers) -> Object:
 
 def _memory(answer: str) -> str:
     """The form asks for GB, and means what a node's memory is sold in."""
-    gigabytes = re.fullmatch(r"(\d*\.?\d+)\s*(?:GB)?", answer, re.IGNORECASE)
+    gigabytes = re.fullmatch(r"([\d.]+) ?(?:GB)?", answer, re.IGNORECASE)
     return values.byte_size(f"{gigabytes[1]}Gi" if gigabytes else answer, "tfjob_memory")
 
 
 def _entries(answer: Any, variable: str, one_a_line: bool = False) -> dict[str, Any]:
     """A dictionary, from one, from JSON, or from `key=value` or `key: value` lines."""
-    if isinstance(answer, str) and answer.startswith("{"):
+    if isinstance(answer, str) and _JSON_START.match(answer):
         answer = read_documents(answer, variable)[0]
     if isinstance(answer, Mapping):
         return dict(answer)
@@ -116,7 +117,8 @@ def _entries(answer: Any, variable: str, one_a_line: bool = False) -> dict[str, 
     for number, line in enumerate(map(str.strip, lines), 1):
         if line.startswith("#") or line == "---":
             continue
-        for entry in filter(None, [line] if one_a_line else _NEXT_ENTRY.split(line)):
+        several = " ".join(line.split()).partition(" #")[0]
+        for entry in filter(None, [line] if one_a_line else _NEXT_ENTRY.split(several)):
             match = _ENTRY.fullmatch(entry.strip())
             if not match:  # The line is not shown: it may be a secret.
                 raise InputError(f"{variable}: line {number} is not key=value. Write one such entry on each line.")

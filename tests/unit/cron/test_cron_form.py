@@ -48,6 +48,8 @@ def test_blank_answers_are_the_defaults():
                 "team=ml,stage=1.10,",
                 "team=ml; stage=1.10",
                 "team=ml stage=1.10",
+                "team: ml  # ours\nstage: 1.10",
+                '# ours\n{"team": "ml", "stage": "1.10"}',
                 "\ufeff# mine\r\n team = ml \r\n\r\nstage: '1.10'\r\nteam=ml",
                 "---\n- team: ml\n- stage: 1.10",
             ],
@@ -121,3 +123,11 @@ def test_only_a_job_that_has_run_has_a_duration_and_no_text_reaches_the_terminal
         ["a", "etjob", "Running", "1m", "45s", "2"],
         ["b", "tfjob", "Pending", "0s", "-", "2", "No", "room"],
     ]
+
+
+@pytest.mark.timeout(60)
+@pytest.mark.parametrize("name", ["labels", "env", "cpu", "memory"])
+@pytest.mark.parametrize("filler", [" ", "1", "#\n", ", "])
+def test_the_longest_answer_is_refused_without_stalling(name, filler):
+    with pytest.raises(AnsibleFilterError, match=f"tfjob_{name}"):
+        form(**{name: "1" + filler * (99_000 // len(filler)) + "x"})
