@@ -54,7 +54,7 @@
           --host-discovery-script /usr/local/bin/discover_hosts.sh
           --blacklist-cooldown-range 10 100
           --network-interface {{ elastic_interface | quote }}
-          python3 train.py
+          python3 train.py "$@"
         args: "{{ ['--steps', elastic_steps] + (['--model-dir', '/models'] if elastic_claim else []) + elastic_args }}"
         replace: "{{ elastic_replace }}"
         rerun: "{{ elastic_rerun }}"

@@ -9,6 +9,7 @@ import time
 import horovod.tensorflow as hvd
 import numpy as np
 import tensorflow as tf
+from horovod.common.elastic import ObjectState
 
 ARMS = 3
 BATCH = 128
@@ -59,19 +60,23 @@ def main() -> None:
         tf.config.set_visible_devices(gpus[hvd.local_rank()], "GPU")
     model = build_model()
     velocities = [tf.Variable(tf.zeros_like(weight)) for weight in model.trainable_variables]
+    variables = [*model.variables, *velocities]
 
     # After a change of workers Horovod calls this again, with the last committed state on all of them.
     @hvd.elastic.run
-    def train(state: hvd.elastic.TensorFlowState) -> None:
+    def train(state: ObjectState) -> None:
+        for index, value in enumerate(state.values):
+            variables[index].assign(value)
         while state.step < arguments.steps and not told_to_stop(arguments.stop_file):
             loss = take_step(model, velocities, state.step)
-            state.step += 1
+            state.step, state.values = state.step + 1, [variable.numpy() for variable in variables]
             if hvd.rank() == 0:
                 print(f"step {state.step} world_size {hvd.size()} loss {loss:.4f}", flush=True)
             state.commit()
             time.sleep(arguments.pause)
 
-    state = hvd.elastic.TensorFlowState([*model.variables, *velocities], step=0)
+    # Not TensorFlowState: in eager mode it broadcasts as it is made, which deadlocks a worker that joins late.
+    state = ObjectState(hvd.broadcast_object, hvd.rank, step=0, values=[variable.numpy() for variable in variables])
     train(state)
     if hvd.rank() == 0:
         points, arms = spirals(2000, [arguments.steps + 1])
