@@ -62,7 +62,7 @@ def run_playbook(playbook, *arguments, env=None, timeout=900):
     try:
         output, _ = process.communicate(timeout=timeout)
     except subprocess.TimeoutExpired:
-        os.killpg(process.pid, 9)
+        process.terminate()  # Which, unlike SIGKILL, Ansible passes on to its workers.
         raise
     return subprocess.CompletedProcess(process.args, process.returncode, output)
 

@@ -116,15 +116,7 @@ def _load_source(settings: Params, source: Any, scratch: str) -> str | None:
         return None
     kubeconfig = kubeconfig or os.environ.get("KUBECONFIG") or "~/.kube/config"
     try:
-        if not isinstance(kubeconfig, str):
-            config, persist, current = kubeconfig, None, None
-        elif "\n" in kubeconfig or kubeconfig.startswith("{"):
-            config, persist, current = yaml.safe_load(kubeconfig), None, None
-        else:
-            files = kube_config.KubeConfigMerger(kubeconfig)
-            config, persist = files.config, files.save_changes if settings["persist_config"] else None
-            # kubectl takes the first file's current context; the library would take the last's.
-            current = next(filter(None, (file.get("current-context") for file in files.config_files.values())), None)
+        config, current, persist = _read_kubeconfig(kubeconfig, settings["persist_config"])
         if config is None and not explicit and settings["host"]:
             return None
         if config is None and not explicit and "KUBERNETES_SERVICE_HOST" in os.environ:
@@ -133,7 +125,11 @@ def _load_source(settings: Params, source: Any, scratch: str) -> str | None:
         if config is None:
             raise InputError(f"There is no kubeconfig at {kubeconfig}. Set kubeconfig, or host and api_key.")
         loader = kube_config.KubeConfigLoader(
-            config, settings["context"] or current, config_persister=persist, temp_file_path=scratch
+            config,
+            settings["context"] or current,
+            config_base_path=None,
+            config_persister=persist,
+            temp_file_path=scratch,
         )
         with _reporting_plugin_errors():
             loader.load_and_set(source)
@@ -149,6 +145,24 @@ def _load_source(settings: Params, source: Any, scratch: str) -> str | None:
         kube_config._temp_files.clear()
     namespace: str | None = loader.current_context["context"].get("namespace")
     return namespace
+
+
+def _read_kubeconfig(kubeconfig: Any, persist: bool) -> tuple[Any, str | None, Callable[[], None] | None]:
+    """The configuration or None, the context that several files make current, and what saves refreshed tokens."""
+    parser = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+    if not isinstance(kubeconfig, str):
+        return kubeconfig, None, None
+    if "\n" in kubeconfig or kubeconfig.startswith("{"):
+        return yaml.load(kubeconfig, parser), None, None
+    path = os.path.expanduser(kubeconfig)
+    if os.path.isfile(path) and not persist:
+        # The library's own reading is in pure Python, and would be the largest cost of an unchanged task.
+        with open(path, "rb") as file:
+            return kube_config.ConfigNode(path, yaml.load(file, parser) or {}, path), None, None
+    files = kube_config.KubeConfigMerger(kubeconfig)
+    # kubectl takes the first file's current context; the library would take the last's.
+    current = next(filter(None, (file.get("current-context") for file in files.config_files.values())), None)
+    return files.config, current, files.save_changes if persist else None
 
 
 @contextmanager

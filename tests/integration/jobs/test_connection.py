@@ -67,6 +67,20 @@ def test_the_first_kubeconfig_file_chooses_the_context_and_its_namespace(tasks, 
     assert "third" in tasks.fails("job_info", context="third", environment=files)["msg"]
 
 
+@pytest.mark.parametrize("persist", [False, True])
+def test_a_kubeconfig_file_finds_its_neighbours_and_saves_a_renewed_token_only_when_asked(
+    tasks, account, tmp_path, persist
+):
+    renewed = {"credential": {"access_token": account["api_key"], "token_expiry": "2999-01-01T00:00:00Z"}}
+    (tmp_path / "renewed.json").write_text(json.dumps(renewed))
+    provider = {"name": "gcp", "config": {"cmd-path": "cat", "cmd-args": str(tmp_path / "renewed.json")}}
+    config = kubeconfig({"server": account["host"], "certificate-authority": "ca.crt"}, {"auth-provider": provider})
+    (tmp_path / "config").write_text(json.dumps(config))
+
+    tasks.ok("job_info", kubeconfig=str(tmp_path / "config"), persist_config=persist)
+    assert (account["api_key"] in (tmp_path / "config").read_text()) == persist
+
+
 def test_impersonation(tasks):
     assert 'User "nobody"' in tasks.fails("job_info", impersonate_user="nobody")["msg"]
     tasks.ok("job_info", impersonate_user="nobody", impersonate_groups=["others", "system:masters"])
