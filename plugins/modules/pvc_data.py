@@ -183,6 +183,11 @@ sources:
   returned: when O(state=present)
   type: list
   elements: dict
+in_use_by:
+  description: The unfinished pods that mount the claim, each with its C(pod) name and the name of its C(job), if any.
+  returned: when O(state=present)
+  type: list
+  elements: dict
 mended:
   description: Files that O(verify) found missing or damaged, at most 20 for each source.
   returned: when O(state=present)

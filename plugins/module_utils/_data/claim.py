@@ -161,14 +161,26 @@ class Holder:
     def _labels(self) -> dict[str, str]:
         return self.pod["metadata"].get("labels") or {}
 
+    @property
+    def name(self) -> str:
+        return str(self.pod["metadata"]["name"])
+
+    @property
+    def job(self) -> str:
+        return self._labels.get("kubetrain.io/job", "")
+
     def __str__(self) -> str:
-        job = self._labels.get("kubetrain.io/job")
-        return f"{self.pod['metadata']['name']} ({dig(self.pod, 'status', 'phase')}{f', job {job}' if job else ''})"
+        return f"{self.name} ({dig(self.pod, 'status', 'phase')}{f', job {self.job}' if self.job else ''})"
 
 
-def holders_of(client: Client, claim: Object) -> list[Holder]:
+def readers_of(client: Client, claim: Object) -> list[Holder]:
+    unfinished = holders_of(client, claim, "status.phase!=Succeeded,status.phase!=Failed")
+    return [holder for holder in unfinished if holder.reads_data]
+
+
+def holders_of(client: Client, claim: Object, fields: str = "") -> list[Holder]:
     holders = []
-    for pod in client.list(POD, claim["metadata"]["namespace"]).items:
+    for pod in client.list(POD, claim["metadata"]["namespace"], fields=fields).items:
         spec = pod["spec"]
         volumes = {
             volume["name"]

@@ -12,7 +12,7 @@ from .._programs.loader.problem import Problem
 from .._programs.loader.receipt import Record, displaced, parse_receipt
 from .._programs.loader.tree import is_under
 from .._task import Task
-from .claim import RECEIPT, Holder, holders_of, named, note_records, noted_records, title
+from .claim import RECEIPT, Holder, holders_of, named, note_records, noted_records, readers_of, title
 from .loader_pod import LOAD, LoaderPod, is_leaving, loader_manifest, pod_name, remove_pod
 from .session import Session, in_loader
 from .sources import Source
@@ -141,9 +141,7 @@ class Load:
             ) from None
 
     def _readers(self) -> list[Holder]:
-        if self._task.params["force"]:
-            return []
-        return [holder for holder in holders_of(self._client, self._claim) if holder.reads_data]
+        return [] if self._task.params["force"] else readers_of(self._client, self._claim)
 
     def _refuse(self, readers: list[Holder]) -> None:
         if readers:

@@ -43,6 +43,7 @@ def _converge(client: Client, task: Task, intent: claims.ClaimIntent, sources: l
     outcome = load.predict() if task.check_mode else load.run()
     _warn_of_removals(task, outcome, sources)
     result = {"changed": not found or bool(patch) or outcome.changed, **_report(outcome, sources)}
+    result["in_use_by"] = [{"pod": reader.name, "job": reader.job} for reader in claims.readers_of(client, claim)]
     if task.diff_mode and result["changed"]:
         coming = [_line(s.order.dest, s.order.origin, "new") for s in sources if s.order.key in outcome.written]
         result["diff"] = {
@@ -68,6 +69,12 @@ def _warn_of_removals(task: Task, outcome: Outcome, sources: list[Source]) -> No
             task.warn(
                 f"The files of {record.origin} in {record.dest or '.'} give way to this task's sources. "
                 "To keep both, list both in one task."
+            )
+    for record in outcome.after:
+        if not record.key and record not in outcome.before:
+            task.warn(
+                f"This task overwrote files of {record.origin} in {record.dest or '.'}, whose own task will load them"
+                " again. Give one of the two another dest."
             )
 
 

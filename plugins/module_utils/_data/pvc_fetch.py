@@ -56,7 +56,7 @@ class _Fetch:
         notes = NoteFile(metadata["namespace"], metadata["name"], os.path.abspath(params["dest"]), self.path)
         note = notes.read()
         if note.claim_uid != metadata["uid"]:
-            note = Note(manifest=note.manifest)
+            note = Note()  # The local files may be all that is left of the earlier claim.
         trusted = key == note.version_key if key else self.task.check_mode and bool(note.claim_uid)
         if trusted and note.manifest is not None and LocalCopy(params["dest"], self.path, note.manifest).is_intact():
             if not key:

@@ -134,6 +134,7 @@ def _parse(given: Params, option: str) -> Source:
         key=digest_of([dest, bool(options["extract"]), order.key])[:32],
         dest=dest,
         origin=order.origin[:_ORIGIN_LENGTH],
+        address=digest_of([urls.identity(order.url) if order.url else source.path])[:16],
         extract=bool(options["extract"]),
         # Local sources are compared on every run, and behind a checksum there can be no newer data.
         refresh=refresh if order.url and (refresh == "always" or not checksum) else "never",

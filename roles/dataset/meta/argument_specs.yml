@@ -38,7 +38,7 @@ argument_specs:
         type: bool
         default: false
       dataset_force:
-        description: Replace data although a running pod mounts it.
+        description: Replace data, or prepare it again, although a running pod mounts it.
         type: bool
         default: false
       dataset_helper_pod:

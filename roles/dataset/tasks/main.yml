@@ -14,7 +14,7 @@
 
 - name: Prepare the data
   kubetrain.core.tfjob:
-    name: "{{ dataset_prepare.name | default(__dataset_prepare_name, true) }}"
+    name: "{{ __dataset_prepare_job }}"
     namespace: "{{ __dataset_load.claim.namespace }}"
     backend: native
     # A claim that was made anew has lost the prepared data, although its sources are the same.
@@ -38,10 +38,19 @@
     tolerations: "{{ dataset_prepare.tolerations | default(omit) }}"
     service_account: "{{ dataset_prepare.service_account | default(omit) }}"
     pod_template: "{{ dataset_prepare.pod_template | default(omit) }}"
+    replace: "{{ 'never' if __dataset_readers else 'finished' }}"
     rerun: failed
     wait: true
   when: dataset_prepare is truthy
   register: __dataset_prepare
+  failed_when: __dataset_prepare is failed and not (__dataset_readers and 'differences' in __dataset_prepare)
+
+- name: Refuse to prepare again under a running job
+  ansible.builtin.fail:
+    msg: >-
+      The data on claim {{ dataset_claim }} is not prepared again while {{ __dataset_readers | join(', ') }} uses it.
+      Wait for its job or stop it, or set dataset_force: true.
+  when: "'differences' in __dataset_prepare"
 
 - name: Publish the digest
   ansible.builtin.set_fact:

@@ -6,11 +6,11 @@ from support.tasks import run_playbook, write_playbook
 SCRIPT = b"cat /data/raw >>/data/prepared; echo '{\"records\": 1}' >/dev/termination-log\n"
 
 
-def test_the_prepare_step_runs_once_for_each_change_of_its_inputs(namespace, image, viewer, proxy, tmp_path):
+def test_the_prepare_step_runs_once_for_each_change_of_its_inputs(namespace, image, trainer, proxy, tmp_path):
     write_files(tmp_path, {"files/prepare.sh": SCRIPT})
     prepare = {"image": image, "command": ["sh", "/prepare.sh"], "config_files": {"prepare.sh": "/prepare.sh"}}
 
-    def play(content, *arguments):
+    def play(content, *arguments, refused=False):
         variables = {"dataset_claim": "2026.data", "dataset_namespace": namespace.name, "dataset_size": "1Gi"}
         variables |= {"dataset_sources": [{"content": content, "dest": "raw"}], "dataset_prepare": prepare}
         report = {
@@ -19,7 +19,9 @@ def test_the_prepare_step_runs_once_for_each_change_of_its_inputs(namespace, ima
         roles = [{"role": "kubetrain.core.dataset", **variables}]
         defaults = {"group/kubetrain.core.all": proxy.connection}
         done = run_playbook(write_playbook(tmp_path, [report], roles=roles, module_defaults=defaults), *arguments)
-        assert done.returncode == 0, done.stdout
+        assert bool(done.returncode) == refused, done.stdout
+        if refused:
+            return done.stdout
         return re.search(r'"msg": "(sha256:\w+) (True|False) (.*)"', done.stdout).groups()
 
     assert play("a", "--check")[1] == "True"
@@ -36,4 +38,8 @@ def test_the_prepare_step_runs_once_for_each_change_of_its_inputs(namespace, ima
     new_script = play("b")
 
     assert len({first[0], new_data[0], new_script[0]}) == 3
-    assert viewer("2026.data").sh("cat prepared") == "abb"
+    job = trainer("2026.data")
+    assert play("b")[1] == "False"
+    write_files(tmp_path, {"files/prepare.sh": SCRIPT + b"# edited again\n"})
+    assert f"is not prepared again while {job.name} uses it" in play("b", refused=True)
+    assert job.sh("cat prepared") == "abb"

@@ -39,6 +39,12 @@ def test_a_folder_comes_back_once_for_each_version(tasks, namespace, trainer, pr
     assert read_files(dest) == expected
     assert namespace.names("pods") == [job.name]
 
+    namespace.kubectl("delete", "pod", job.name)
+    namespace.kubectl("delete", "pvc", "data")
+    tasks.ok("pvc_data", name="data", size="1Gi", sources=[{"content": "n", "dest": "latest/new"}])
+    tasks.ok("pvc_fetch", **args)
+    assert read_files(dest) == {**expected, "new": b"n"}
+
 
 def test_one_file_comes_back_and_what_cannot_is_explained(tasks, namespace, trainer, tmp_path):
     args = {"name": "data", "dest": f"{tmp_path}/out/"}

@@ -40,6 +40,20 @@ def test_separate_tasks_can_unpack_at_the_root(claim, packed):
     assert claim.files == {"images/2": b"2", "labels/1": b"1", "README": b"same", "__MACOSX/._labels": b""}
 
 
+def test_archives_that_share_only_their_name_or_a_readme_are_not_versions_of_each_other(claim, packed, tmp_path):
+    for name in ("train", "test"):
+        (tmp_path / name).mkdir()
+        claim.load(packed(f"{name}/data.tar", {"README": b"same", f"{name}.csv": b"1"}))
+    assert claim.files == {"README": b"same", "train.csv": b"1", "test.csv": b"1"}
+
+
+def test_a_loaded_file_that_a_job_has_changed_outlives_its_source(claim, packed):
+    claim.load(packed("v1.tar", {"model.ckpt": b"pretrained", "unused": b"1"}, "train"))
+    write_files(claim.root, {"train/model.ckpt": b"fine-tuned"})
+    claim.load(packed("v2.tar", {"other": b"2"}, "train"))
+    assert claim.files == {"train/model.ckpt": b"fine-tuned", "train/other": b"2"}
+
+
 def test_a_file_can_become_a_folder_and_back(claim, packed):
     for files in ({"x": b"1"}, {"x/y/z": b"2"}, {"x": b"3"}):
         claim.load(packed("data.tar", files))

@@ -50,7 +50,7 @@ def _is_json_object(text: str) -> bool:
 
 def _gs_settings(order: Order, secret: dict[str, str]) -> dict[str, str]:
     keys = [value for value in secret.values() if _is_json_object(value)]
-    if secret and len(keys) != 1:
+    if secret.keys() - {"ca.crt"} and len(keys) != 1:
         raise lacks_keys(order.secret, secret, "exactly one that holds a service account's key file, as valid JSON")
     endpoint = order.endpoint.rstrip("/").removesuffix("/storage/v1")
     return {

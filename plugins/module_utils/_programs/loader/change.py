@@ -5,6 +5,7 @@ from __future__ import annotations
 
 import os
 import posixpath
+import re
 from dataclasses import dataclass, field, replace
 
 from .problem import Problem
@@ -25,6 +26,9 @@ from .tree import (
     total_size,
 )
 from .volume import Volume
+
+#: Sharing one of these does not make two archives versions of one another.
+_IN_ANY_ARCHIVE = re.compile(r"__MACOSX|\.DS_Store|\._|(readme|licen[cs]e|copying|notice|changelog)[^/]*$", re.I)
 
 
 @dataclass(frozen=True)
@@ -70,7 +74,10 @@ def plan_change(volume: Volume, orders: list[Order], staged: list[Staged], advan
         if any(record.dest == source.order.dest for record in leaving):
             change.altered.update(source.manifest)
 
-    change.outgoing = {path for record in leaving for path in held[record]} - kept
+    # What a job has written over a loaded file, such as a checkpoint over the weights it started from, is the job's.
+    dropped = {path: entry for record in leaving for path, entry in held[record].items() if path not in kept}
+    unreplaced = {path: entry for path, entry in dropped.items() if path not in arriving}
+    change.outgoing = set(dropped) - set(differing(volume.root, unreplaced, advance))
     change.outgoing |= {path for path, entry in arriving.items() if path in owned and entry.kind != FOLDER}
     change.altered |= change.outgoing
     change.adopted = _check_way_is_clear(volume, arriving, set(renames(volume.root, change.outgoing)), advance)
@@ -85,14 +92,14 @@ def _leaving(held: dict[Record, Manifest], orders: list[Order], staged: list[Sta
     restaged = {source.order.key for source in staged}
     at_root = [source for source in staged if not source.order.dest]
     top_names = {path.partition("/")[0] for source in at_root for path in source.manifest}
-    origins = {source.order.origin for source in at_root}
+    addresses = {source.order.address for source in at_root}
 
     def is_earlier_version(record: Record) -> bool:
         if record.dest or record.key in wanted:
             return False
-        # A README, or what macOS adds to every zip, does not make two archives versions of one another.
-        folders = {path.partition("/")[0] for path in held[record] if "/" in path} - {"__MACOSX"}
-        return record.origin in origins or bool((folders or set(held[record])) & top_names)
+        telling = [path for path in held[record] if not _IN_ANY_ARCHIVE.match(path)]
+        folders = {path.partition("/")[0] for path in telling if "/" in path}
+        return record.address in addresses or bool((folders or set(telling)) & top_names)
 
     return {*displaced(held, orders), *(r for r in held if r.key in restaged or is_earlier_version(r))}
 
@@ -180,6 +187,7 @@ def _record(volume: Volume, source: Staged) -> Record:
         files=count_files(manifest),
         size=total_size(manifest),
         validator=source.validator,
+        address=order.address,
     )
 
 

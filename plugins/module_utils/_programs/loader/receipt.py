@@ -27,6 +27,7 @@ class Record:
     files: int
     size: int
     validator: str = ""  # a hash of the server's version mark, for `refresh: changed`
+    address: str = ""  # a hash of the whole URL or path, of which `origin` is only a part
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,7 @@ class Order:
     endpoint: str = ""
     region: str = ""
     pod_identity: bool = False
+    address: str = ""
 
 
 def dump_receipt(records: Iterable[Record], **extra: str) -> str:
