@@ -103,13 +103,17 @@ def _roles(answers: _Answers) -> Object:
 def _memory(answer: str) -> str:
     """The form asks for GB, and means what a node's memory is sold in."""
     gigabytes = re.fullmatch(r"([\d.]+) ?(?:GB)?", answer, re.IGNORECASE)
+    if gigabytes and re.match(r"\d{4}", answer) and not answer.upper().endswith("GB"):
+        raise InputError(f"tfjob_memory is in GB. If you mean {answer}, add a unit, as in {answer}Mi or {answer}GB.")
     return values.byte_size(f"{gigabytes[1]}Gi" if gigabytes else answer, "tfjob_memory")
 
 
 def _entries(answer: Any, variable: str, one_a_line: bool = False) -> dict[str, Any]:
     """A dictionary, from one, from JSON, or from `key=value` or `key: value` lines."""
     if isinstance(answer, str) and _JSON_START.match(answer):
-        answer = read_documents(answer, variable)[0]
+        answer, *more = read_documents(answer, variable)
+        if more:
+            raise InputError(f"{variable} holds several documents. Join them into one.")
     if isinstance(answer, Mapping):
         return dict(answer)
     lines = [values.text(line) for line in answer] if isinstance(answer, list) else values.text(answer).split("\n")
@@ -123,6 +127,10 @@ def _entries(answer: Any, variable: str, one_a_line: bool = False) -> dict[str, 
             if not match:  # The line is not shown: it may be a secret.
                 raise InputError(f"{variable}: line {number} is not key=value. Write one such entry on each line.")
             key, value = _unquoted(match[1]), _unquoted(match[2])
+            if re.fullmatch(r"[|>][+-]?", match[2]):
+                raise InputError(f"{variable}: line {number} starts a block of text. Use JSON for such a value.")
+            if entry.startswith("- ") and key == "name" and any(each.strip().startswith("value:") for each in lines):
+                raise InputError(f"{variable}: write NAME=value on each line, not pairs of name and value.")
             if entries.setdefault(key, value) != value:
                 raise InputError(f"{variable}: {key} has two values. Keep one.")
     return entries

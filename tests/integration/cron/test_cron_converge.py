@@ -2,7 +2,7 @@
 
 import json
 from concurrent.futures import ThreadPoolExecutor
-from datetime import datetime, timezone
+from datetime import datetime, timedelta, timezone
 from zoneinfo import ZoneInfo
 
 import pytest
@@ -134,6 +134,17 @@ def test_the_api_server_takes_every_form_of_schedule_that_the_client_does(tasks,
 
     for schedule in forms:
         assert len(tasks.ok("cron_tfjob", **{**options, "schedule": schedule}, check=True)["job"]["next_runs"]) == 5
+
+
+def test_a_wait_ends_when_no_run_can_come(tasks, options):
+    tomorrow = (datetime.now(timezone.utc) + timedelta(days=1)).strftime("%Y-%m-%d %H:%M")
+    month = (datetime.now(timezone.utc).month + 5) % 12 + 1
+    result = tasks.ok(
+        "cron_tfjob", **{**options, "schedule": f"0 0 1 {month} *"}, end_time=tomorrow, wait=True, wait_timeout=60
+    )
+
+    assert "run" not in result
+    assert "no further tick" in result["warnings"][0]
 
 
 def test_the_end_timer_follows_the_end_time(tasks, namespace, options):

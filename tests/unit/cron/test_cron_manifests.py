@@ -9,6 +9,7 @@ from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 from ansible_collections.kubetrain.core.plugins.module_utils._errors import InputError, KubetrainError
 from ansible_collections.kubetrain.core.plugins.module_utils._jobs.backend import Job
 from ansible_collections.kubetrain.core.plugins.module_utils._jobs.cron.backend import is_overdue
+from ansible_collections.kubetrain.core.plugins.module_utils._jobs.cron.editing import guard_catch_up
 from ansible_collections.kubetrain.core.plugins.module_utils._jobs.cron.intent import (
     CRON_OPTIONS,
     cron_intent,
@@ -20,6 +21,7 @@ from ansible_collections.kubetrain.core.plugins.module_utils._jobs.pod_builder i
 from ansible_collections.kubetrain.core.plugins.module_utils._jobs.tfjob.intent import TFJOB_OPTIONS, tfjob_intent
 from ansible_collections.kubetrain.core.plugins.module_utils._jobs.tfjob.native import render
 from ansible_collections.kubetrain.core.plugins.module_utils._jobs.tfjob.operator import tfjob_spec
+from ansible_collections.kubetrain.core.plugins.module_utils._task import Task
 
 #: Crons as release 1.0.0 stored them. Never regenerate this file: add another for a new format.
 STORED = json.loads((Path(__file__).parent / "fixtures" / "stored_v1.json").read_text())
@@ -128,6 +130,17 @@ def test_a_missed_tick_is_overdue_until_its_starting_deadline(minutes_ago, deadl
     status = {"lastScheduleTime": format_time(now() - timedelta(minutes=minutes_ago))}
 
     assert is_overdue(Job(CRON_TFJOB.native, {"status": status}), Schedule("@every 1h"), deadline) is overdue
+
+
+def test_dropping_a_starting_deadline_does_not_replace_a_run_without_consent():
+    hourly = {"schedule": "@every 1h", "concurrency_policy": "Replace"}
+    status = {"lastScheduleTime": format_time(now() - timedelta(minutes=80)), "active": [{"name": "run-1"}]}
+    job = Job(CRON_TFJOB.native, {**native_cron(intent_of(starting_deadline_seconds=600, **hourly)), "status": status})
+    task = Task({"replace": "finished"})
+
+    guard_catch_up(task, intent_of(starting_deadline_seconds=600, image="pets:2", **hourly), job)
+    with pytest.raises(KubetrainError, match="that stops run-1"):
+        guard_catch_up(task, intent_of(**hourly), job)
 
 
 def test_only_cron_tfjob_needs_the_schedule_library(monkeypatch):

@@ -26,10 +26,10 @@ def guard_catch_up(task: Task, intent: Intent, job: Job) -> None:
     resumed = job.state.phase == SUSPENDED
     moved = (before["schedule"], before["time_zone"] or "UTC") != (policy["schedule"], policy.get("time_zone", "UTC"))
     replaces = policy["concurrency_policy"] == "Replace"
-    unblocked = replaces and before["concurrency_policy"] == "Forbid"
-    if not (resumed or moved or unblocked):
-        return
-    if not is_overdue(job, schedule_of(policy), policy.get("starting_deadline_seconds")):
+    unblocked = before["concurrency_policy"] == "Forbid" != policy["concurrency_policy"]
+    was, deadline = job.anchor["spec"].get("startingDeadlineSeconds"), policy.get("starting_deadline_seconds")
+    extended = was is not None and (deadline is None or deadline > was)
+    if not (resumed or moved or unblocked or extended) or not is_overdue(job, schedule_of(policy), deadline):
         return
     active = [run["name"] for run in dig(job.anchor, "status", "active") or []]
     if replaces and active and task.params["replace"] != "always":

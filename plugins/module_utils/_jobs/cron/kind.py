@@ -8,7 +8,7 @@ from dataclasses import replace
 from ..._errors import KubetrainError
 from ..._kube.client import Client, connect
 from ..._task import Operation, Result, Task
-from ..backend import Job, JobKind
+from ..backend import SUSPENDED, Job, JobKind
 from ..converge import Outcome, converge, converge_absent
 from ..intent import Intent, job_name
 from ..job_task import changes
@@ -75,6 +75,8 @@ def _observe(task: Task, client: Client, job: Job, options: WaitOptions) -> Resu
         report = wait_for_run(client, job, options, task.progress)
         job = replace(job, anchor=client.get(job.backend.resource, job.namespace, job.name) or job.anchor)
     result = {"job": {**Observation(job).as_result(), **job.backend.describe_runs(client, job, 0)}}
+    if result["job"]["next_runs"] == [] and job.state.phase != SUSPENDED:
+        task.warn(f"{job} has no further tick before its end_time.")
     if report:
         result["run"] = report.seen.as_result()
         if report.failure:

@@ -9,10 +9,12 @@ from dataclasses import replace
 
 from ..._errors import KubetrainError
 from ..._kube.client import Client
+from ..._kube.resources import dig
 from ..._kube.watch import Watcher
 from ..backend import SUSPENDED, Job
 from ..wait import HEARTBEAT_SECONDS, Report, WaitOptions, wait_for_jobs
-from .backend import CronBackend
+from .backend import CronBackend, is_overdue
+from .schedule import read_schedule
 
 
 def wait_for_run(client: Client, job: Job, options: WaitOptions, progress: Callable[[str], None]) -> Report | None:
@@ -24,6 +26,13 @@ def wait_for_run(client: Client, job: Job, options: WaitOptions, progress: Calla
     remaining = options.timeout and max(options.timeout - int(time.monotonic() - began), 1)
     (report,) = wait_for_jobs(client, [run], replace(options, timeout=remaining), progress)
     return report
+
+
+def _is_due(job: Job) -> bool:
+    assert isinstance(job.backend, CronBackend)
+    settings = job.backend.settings(job)
+    schedule = read_schedule(settings["schedule"], settings["time_zone"])
+    return is_overdue(job, schedule, job.anchor["spec"].get("startingDeadlineSeconds"))
 
 
 def _next_run(client: Client, job: Job, timeout: int | None, progress: Callable[[str], None]) -> Job | None:
@@ -41,10 +50,12 @@ def _next_run(client: Client, job: Job, timeout: int | None, progress: Callable[
             if anchor is None:
                 raise KubetrainError(f"{job} was deleted while the task waited for a run.")
             job = Job(backend, anchor)
-            if job.state.phase == SUSPENDED:
-                return None
             upcoming = backend.next_runs(job)
-            due = f"Its next is due at {upcoming[0]}." if upcoming else "It has no further tick before its end_time."
+            if job.state.phase == SUSPENDED or (
+                upcoming == [] and not dig(anchor, "status", "active") and not _is_due(job)
+            ):
+                return None
+            due = f"Its next is due at {upcoming[0]}." if upcoming else "Its last is due now."
             remaining = began + timeout - time.monotonic() if timeout else HEARTBEAT_SECONDS
             if remaining <= 0:
                 raise KubetrainError(
