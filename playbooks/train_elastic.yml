@@ -6,6 +6,7 @@
 # docs/elastic.md describes each variable.
 - name: Train on a changing number of workers
   hosts: localhost
+  connection: local
   gather_facts: false
   vars:
     elastic_name: elastic-training
@@ -15,7 +16,7 @@
     elastic_image_pull_secrets: []
     elastic_base_image: docker.io/horovod/horovod{{ '' if elastic_gpus | int else '-cpu' }}:0.28.1
     elastic_trainer: "{{ playbook_dir }}/files/elastic"
-    elastic_workers: 2
+    elastic_workers: ""
     elastic_min_workers: 1
     elastic_max_workers: 9
     elastic_gpus: 0
@@ -35,13 +36,20 @@
       image_build_args: {BASE_IMAGE: "{{ elastic_base_image }}"}
 
   tasks:
+    - name: Look for the job, which keeps its size unless one is given
+      kubetrain.core.job_info:
+        names: ["{{ elastic_name }}"]
+        namespace: "{{ elastic_namespace }}"
+        kind: etjob
+      register: __elastic_found
+
     - name: Train
       kubetrain.core.etjob:
         name: "{{ elastic_name }}"
         namespace: "{{ elastic_namespace }}"
         image: "{{ elastic_image or image_result.reference }}"
         image_pull_secrets: "{{ elastic_image_pull_secrets }}"
-        workers: "{{ elastic_workers }}"
+        workers: "{{ elastic_workers if elastic_workers != '' else omit if __elastic_is_live else __elastic_first_size }}"
         min_workers: "{{ elastic_min_workers }}"
         max_workers: "{{ elastic_max_workers }}"
         gpus: "{{ elastic_gpus }}"
@@ -60,4 +68,7 @@
         rerun: "{{ elastic_rerun }}"
         wait: true
         wait_for: "{{ elastic_wait_for }}"
+      vars:
+        __elastic_is_live: "{{ __elastic_found.jobs | rejectattr('phase', 'in', ['Succeeded', 'Failed']) | list | length > 0 }}"
+        __elastic_first_size: "{{ [elastic_min_workers | int, [2, elastic_max_workers | int] | min] | max }}"
       register: elastic_training

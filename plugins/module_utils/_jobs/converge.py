@@ -179,6 +179,8 @@ def _keep(task: Task, client: Client, intent: Intent, job: Job) -> Outcome:
             remove_tensorboard(client, job)
     if metadata or spec:
         patch = {"metadata": {**metadata, "uid": job.uid}, **({"spec": spec} if spec else {})}
+        if intent.unsized:  # The size in it was read from the job, and a resize may have landed since.
+            patch["metadata"]["resourceVersion"] = job.anchor["metadata"]["resourceVersion"]
         try:
             job = Job(backend, client.patch(backend.resource, job.namespace, job.name, patch, dry_run=task.check_mode))
         except ApiError as error:

@@ -58,6 +58,7 @@ def test_training_goes_on_unbroken_through_resizes_and_a_lost_worker(tasks, name
     namespace.kubectl("delete", "pod", "et-worker-1", "--grace-period=1")
     await_sizes(2, 3, 2, 3)
     play(elastic_workers=1)
+    assert "changed=0" in play()
     await_sizes(2, 3, 2, 3, 1)
     tasks.ok("etjob_scale", name="et", workers=2)  # Its pod has the name of one that Horovod saw fail.
     await_sizes(2, 3, 2, 3, 1, 2)

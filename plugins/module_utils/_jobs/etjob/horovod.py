@@ -87,8 +87,8 @@ def ssh_secret_name(intent: Intent) -> str:
 
 
 def ssh_client_config(intent: Intent, *settings: str) -> str:
-    """It applies to workers only: of all hosts, only an IP address ends in a digit."""
-    hosts = [f"{intent.name}-{WORKER}-*", *(f"*{digit}" for digit in range(10))]
+    """It applies to workers' names and to IP addresses: no name of four parts ends in a digit."""
+    hosts = [f"{intent.name}-{WORKER}-*", *(f"*.*.*.*{digit}" for digit in range(10)), "*:*"]
     always = ("StrictHostKeyChecking no", "UserKnownHostsFile /dev/null", "ServerAliveInterval 15", "LogLevel ERROR")
     return f"Host {' '.join(hosts)}\n" + "".join(f"  {line}\n" for line in (*always, *settings))
 

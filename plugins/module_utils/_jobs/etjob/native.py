@@ -29,6 +29,11 @@ _PASSWD = f"root:x:0:0::/root:/bin/sh\ntrainer:x:{UNPRIVILEGED_USER}:{UNPRIVILEG
 
 class NativeETJob(NativeBackend, ElasticBackend):
     def draft(self, client: Client, intent: Intent, run_name: str, warn: Warn) -> Draft:
+        if "command" in intent.roles[WORKER] and _PROGRAM not in str(intent.roles[WORKER]):
+            warn(
+                f"The launcher can reach a worker only if worker.command ends with `exec {' '.join(_RUN)} serve`,"
+                " which starts sshd with the job's key and port."
+            )
         draft = render(intent, run_name, fitting(client, intent, warn))
         return Draft(draft.anchor, missing_account(client, intent), draft.workloads)
 
