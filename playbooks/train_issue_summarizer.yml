@@ -9,6 +9,7 @@
 # docs/issue-summarizer.md describes each variable.
 - name: Train the issue summarizer
   hosts: localhost
+  connection: local
   gather_facts: false
   vars:
     summarizer_name: issue-summarizer
@@ -50,7 +51,7 @@
       dataset_claim: "{{ summarizer_claim }}"
       dataset_namespace: "{{ summarizer_namespace }}"
       dataset_size: "{{ summarizer_claim_size }}"
-      dataset_sources: "{{ [__summarizer_source] if summarizer_data else [] }}"
+      dataset_sources: "{{ [__summarizer_source if summarizer_data else __summarizer_sample_note] }}"
       dataset_prepare: "{{ {} if summarizer_data else __summarizer_make_sample }}"
 
   tasks:

@@ -6,6 +6,7 @@
 # docs/pets.md describes each variable.
 - name: Train the pet detector
   hosts: localhost
+  connection: local
   gather_facts: false
   vars:
     pets_name: pets
@@ -60,7 +61,7 @@
         image: "{{ __pets_image }}"
         image_pull_secrets: "{{ pets_image_pull_secrets }}"
         run_key: "{{ dataset_result.digest }}"
-        command: [python3, train.py, --pipeline-config, "{{ pets_pipeline_config_path }}", --train-dir, "{{ pets_train_dir }}"]
+        command: [python3, train.py, --pipeline-config, "{{ pets_pipeline_config_path }}", --train-dir, "{{ __pets_train_dir }}"]
         chief: {gpus: "{{ 0 if pets_workers | int else pets_gpus }}", pod_template: "{{ __pets_claim_mount }}"}
         ps: {replicas: "{{ pets_parameter_servers }}"}
         worker: {replicas: "{{ pets_workers }}", gpus: "{{ pets_gpus }}"}

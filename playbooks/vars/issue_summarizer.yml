@@ -8,6 +8,11 @@ __summarizer_source:
   checksum: "{{ summarizer_data_checksum or omit }}"
   dest: github-issues # The trainer tells a zip from a CSV file by its content, and reads it without unpacking.
 
+# With no source at all, the digest would cover whatever else is loaded onto the claim, and that would train again.
+__summarizer_sample_note:
+  content: "sample-issues.csv is generated.\n"
+  dest: sample-issues.txt
+
 __summarizer_make_sample:
   image: "{{ __summarizer_image }}"
   image_pull_secrets: "{{ summarizer_image_pull_secrets }}"

@@ -19,6 +19,11 @@ __pets_pipeline_source:
   content: "{{ lookup('ansible.builtin.template', pets_pipeline_template | expanduser | realpath) }}"
   dest: "{{ pets_pipeline_config_path | relpath(pets_mount_path) }}"
 
+# Anywhere else, the model would be lost with its pod.
+__pets_train_dir: >-
+  {{ undef('pets_train_dir must lie below pets_mount_path') if (pets_train_dir | relpath(pets_mount_path)).split('/')[0] == '..'
+     else pets_train_dir }}
+
 __pets_image: "{{ pets_image or image_result.reference }}"
 
 # The job's `data` would mount the claim in every pod. With the chief alone, ReadWriteOnce serves on any number of nodes.

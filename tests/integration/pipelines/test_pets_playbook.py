@@ -93,6 +93,7 @@ def test_mistakes_are_explained_and_lose_nothing(pets, claim_contents):
     sources = [{"src": os.path.abspath("sample/images.tar.gz"), "extract": True, "checksum": "sha256:" + "0" * 64}]
     assert "checksum" in pets.failure(sources=sources).rpartition("TASK [")[2]
     assert "nowhere/images.tar.gz" in pets.failure(data="nowhere").rpartition("TASK [")[2]
+    assert "must lie below pets_mount_path" in pets.failure(train_dir="/elsewhere")
     edit_trainer("    report = Report(pipeline)\n", "    raise RuntimeError('the trainer has a bug')\n")
     assert "RuntimeError: the trainer has a bug" in pets.failure(backoff_limit=0).rpartition("FAILED!")[2]
 
