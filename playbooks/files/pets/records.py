@@ -16,7 +16,7 @@ def encode(picture: tf.Tensor, box: Iterable[float]) -> bytes:
         "jpeg": tf.train.Feature(bytes_list={"value": [tf.io.encode_jpeg(picture, quality=95).numpy()]}),
         "box": tf.train.Feature(float_list={"value": list(box)}),
     }
-    return bytes(tf.train.Example(features={"feature": features}).SerializeToString())
+    return bytes(tf.train.Example(features={"feature": features}).SerializeToString(deterministic=True))
 
 
 def load(pipeline: Pipeline, name: str) -> list[bytes]:

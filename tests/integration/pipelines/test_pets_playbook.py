@@ -1,5 +1,6 @@
 """The life of a pet detector. The molecule scenario `pets` covers the first two runs with a parameter server."""
 
+import hashlib
 import json
 import os
 import shutil
@@ -43,8 +44,8 @@ def claim_contents(tasks, tmp_path):
     def fetch():
         folder = tmp_path / os.urandom(4).hex()
         tasks.ok("pvc_fetch", name="pets-pvc", path=".", dest=str(folder))
-        files = (path for path in folder.rglob("*") if path.is_file())
-        return {str(path.relative_to(folder)): path.read_bytes() for path in files if "/." not in str(path)}
+        files = (path for path in folder.rglob("*") if path.is_file() and "/." not in str(path))
+        return {str(path.relative_to(folder)): hashlib.sha256(path.read_bytes()).hexdigest() for path in files}
 
     return fetch
 
