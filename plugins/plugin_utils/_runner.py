@@ -19,6 +19,9 @@ from ansible.utils.display import Display
 from ..module_utils._kube.connection import HAS_KUBERNETES
 from ..module_utils._task import Operation, Result
 from ._in_process import plain, run_in_process, task_surroundings
+from ._warm_up import warm_up
+
+warm_up()
 
 #: Larger inputs, and folders, are not copied to a remote host: their paths are read there.
 MAX_COPIED_BYTES = 8 * 1024 * 1024

@@ -3,6 +3,7 @@
 
 from __future__ import annotations
 
+import copy
 import logging
 import os
 from collections.abc import Callable, Iterator
@@ -91,8 +92,9 @@ def load_connection(settings: Params, scratch: str) -> Connection:
     if not HAS_KUBERNETES:
         raise KubetrainError(missing_required_lib("kubernetes"))
     # The library's token refresh writes the kubeconfig's address back, so credentials get a configuration of their own.
-    source, configuration = Configuration(), Configuration()
+    source = Configuration()
     source.proxy = ""
+    configuration = copy.copy(source)
     namespace = _load_source(settings, source, scratch)
     host = (settings["host"] or source.host).rstrip("/")
     configuration.host = host if "://" in host else f"https://{host}"
