@@ -74,12 +74,12 @@ class Schedule:
         if interval:
             return (origin + interval * n for n in count(max((moment - origin) // interval, 0) + 1))
         # Given a field for seconds, cronsim treats daylight saving as the cluster does, and not as Debian's cron.
-        expression = " ".join(["0", *_library_fields(self.expression)])
-        library = _library()
+        minute, hour, day, month, weekday = _library_fields(self.expression)
+        library, start = _library(), moment.astimezone(ZoneInfo(self.zone) if self.zone else UTC)
         try:
-            ticks = library.CronSim(expression, moment.astimezone(ZoneInfo(self.zone) if self.zone else UTC))
-        except library.CronSimError:  # Each field is valid, so the month lacks the day.
-            return iter(())
+            ticks = library.CronSim(f"0 {minute} {hour} {day} {month} {weekday}", start)
+        except library.CronSimError:  # Each field is valid, so the month lacks the day and only a weekday can match.
+            ticks = () if weekday == "*" else library.CronSim(f"0 {minute} {hour} * {month} {weekday}", start)
         return (tick.astimezone(UTC) for tick in ticks)
 
 
@@ -172,7 +172,10 @@ def _library_field(field: str, place: int) -> str:
             raise refusal
         first, last, step = match.groups()
         unrestricted |= first is None and int(step or 1) == 1
-        terms.append(f"{first or lowest}-{last or (first if first and not step else highest)}/{step or 1}")
+        start, end = first or str(lowest), last or (first if first and not step else str(highest))
+        # cronsim 2.7, the last for Python 3.10, reads `5-5/1` as from 5 onwards.
+        steps = int(step or 1) == 0 or (int(step or 1) > 1 and start.lstrip("0") != end.lstrip("0"))
+        terms.append(f"{start}-{end}/{step}" if steps else f"{start}-{end}")
     library = _library()
     try:
         library.CronSim(" ".join(",".join(terms) if at == place else "*" for at in range(len(_FIELDS))), now())
