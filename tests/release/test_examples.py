@@ -7,7 +7,8 @@ import pytest
 import yaml
 from ansible.module_utils.basic import AnsibleModule
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
-from support.examples import COLLECTION, examples, is_template, module_uses, role_uses
+from support.examples import examples, is_template, module_uses, role_uses
+from support.tasks import COLLECTION
 
 EXAMPLES = examples()
 RULES = ("mutually_exclusive", "required_together", "required_one_of", "required_if", "required_by")

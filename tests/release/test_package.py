@@ -8,7 +8,8 @@ import tarfile
 import pytest
 import yaml
 from ansible_collections.kubetrain.core.tests.cluster.tools import install_venv
-from support.package import COLLECTION, build_package
+from support.package import build_package
+from support.tasks import COLLECTION
 
 pytestmark = pytest.mark.xdist_group("package")
 

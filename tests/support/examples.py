@@ -3,11 +3,11 @@
 import ast
 import re
 import textwrap
-from pathlib import Path
 
 import yaml
 
-COLLECTION = Path(__file__).resolve().parents[2]
+from support.tasks import COLLECTION
+
 PREFIX = "kubetrain.core."
 ROLE_ACTIONS = {f"{prefix}{verb}_role" for prefix in ("", "ansible.builtin.") for verb in ("import", "include")}
 

@@ -3,7 +3,7 @@
 import subprocess
 from pathlib import Path
 
-COLLECTION = Path(__file__).resolve().parents[2]
+from support.tasks import COLLECTION
 
 
 def build_package(folder):

@@ -36,7 +36,7 @@ PAGE_SIZE = 500
 MAX_LOG_BYTES = 64 * 1024
 _TRANSIENT = (429, 500, 502, 503, 504)
 _WRITE_OPTIONS = {"fieldManager": "kubetrain", "fieldValidation": "Strict"}
-_VERBS = {"GET": "read", "POST": "create", "PUT": "update", "PATCH": "update", "DELETE": "delete"}
+_VERBS = {"GET": "read", "POST": "create", "PATCH": "update", "DELETE": "delete"}
 
 
 @dataclass(frozen=True)
@@ -144,11 +144,6 @@ class Client:
         """Applies a JSON merge patch. Put `metadata.uid` or `metadata.resourceVersion` in it as a precondition."""
         query = {**_WRITE_OPTIONS, "dryRun": "All" if dry_run else ""}
         return self.request("PATCH", resource.path(namespace, name), query, patch)
-
-    def update(self, resource: Resource, manifest: Object, dry_run: bool = False) -> Object:
-        """Replaces the stored object; `metadata.resourceVersion` is the precondition."""
-        path = resource.path(manifest["metadata"].get("namespace"), manifest["metadata"]["name"])
-        return self.request("PUT", path, {**_WRITE_OPTIONS, "dryRun": "All" if dry_run else ""}, manifest)
 
     def delete(self, resource: Resource, obj: Object, propagation: str = "Foreground") -> None:
         """Deletes exactly this object, never a later one of the same name. One that is already gone is no error."""

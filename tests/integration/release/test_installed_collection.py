@@ -9,7 +9,8 @@ import sys
 import pytest
 from ansible_collections.kubetrain.core.tests.cluster import ensure_image
 from ansible_collections.kubetrain.core.tests.cluster.tools import install_venv
-from support.package import COLLECTION, build_package
+from support.package import build_package
+from support.tasks import COLLECTION
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(1500), pytest.mark.xdist_group("installed")]
 

@@ -8,8 +8,9 @@ import subprocess
 import yaml
 from ansible_collections.kubetrain.core.plugins.module_utils._jobs.supervision import account_objects
 from ansible_collections.kubetrain.core.plugins.plugin_utils._form import DEFAULTS, read_form
-from support.examples import COLLECTION, module_uses
+from support.examples import module_uses
 from support.package import build_package
+from support.tasks import COLLECTION
 
 AWX = COLLECTION / "docs" / "awx"
 GUIDE = (COLLECTION / "docs" / "awx.md").read_text()
