@@ -131,7 +131,7 @@ def test_code_is_synced_from_git_and_rsync(tfjob, image):
     namespace.kubectl("create", "secret", "generic", "login", "--from-literal=password=open-sesame")
     eventually(lambda: namespace.kubectl("exec", "server", "--", "ls", "/srv/ready", check=False), "the code server")
     address, short = (
-        namespace.get("pod", "server")["status"]["podIP"],
+        eventually(lambda: namespace.get("pod", "server")["status"].get("podIP"), "its address"),
         namespace.kubectl("exec", "server", "--", "cat", "/srv/first"),
     )
     git = f"git://{address}/repo"
