@@ -114,6 +114,22 @@ def test_later_points_are_made_just_like_the_first_in_fewer_requests(lab, sweep,
     assert len(lab.namespace.names("services")) == 3
     tried = sum("/services?" in request.path and "dryRun" in request.path for request in proxy.requests)
     assert tried == (3 if level == "restricted" else 1)
+    assert sum("-resume" in request.path for request in proxy.requests) == tried
+
+
+@pytest.mark.in_process
+@pytest.mark.parametrize("may_list_services", [True, False])
+def test_a_later_point_attends_to_the_bookmark_of_its_earlier_run(lab, sweep, may_list_services):
+    if not may_list_services:
+        lab.confine()
+    options = sweep(job={"data": {}}, grid={"X": [1, 2, 3]}, state="suspended")
+    last = lab.tasks.ok("sweep", check=True, **options)["points"][-1]["job"]["name"]
+    metadata = {"name": f"{last}-resume", "labels": {"kubetrain.io/job": last}}
+    metadata["annotations"] = {"kubetrain.io/identity": "another recipe's"}
+    lab.namespace.create({"apiVersion": "v1", "kind": "Service", "metadata": metadata, "spec": {"clusterIP": "None"}})
+
+    assert actions(lab.tasks.ok("sweep", **options)) == ["created"] * 3
+    assert metadata["name"] not in lab.namespace.names("services")
 
 
 @pytest.mark.in_process

@@ -71,9 +71,9 @@ class Converger:
                 return preview
         return self._converge(intent, only_resume=False)
 
-    def present_like(self, precedent: NewJob, intent: Intent[Any]) -> Outcome:
+    def present_like(self, precedent: NewJob, intent: Intent[Any], may_resume: bool) -> Outcome:
         """For the sibling of a job that was just made. The caller has seen no job, pod or run of its name."""
-        if intent.output or not Bookmark.find(self.client, intent.name).leftover:
+        if intent.output or not (may_resume and Bookmark.find(self.client, intent.name).leftover):
             plan = plan_sibling(precedent, intent)
             assert plan.rendered is not None
             with suppress(LostRaceError):

@@ -95,6 +95,14 @@ def used_bookmark(client: Client, job: Job) -> Object | None:
     return leftover if ledger and ledger.number <= floor else None
 
 
+def bookmarked_jobs(client: Client) -> set[str] | None:
+    """The names of the jobs that have a bookmark, or None for an account that may not list Services."""
+    with ignoring(403):
+        services = client.list(SERVICE, client.namespace, JOB_LABEL).items
+        return {service["metadata"]["labels"][JOB_LABEL] for service in services if Bookmark(service).leftover}
+    return None
+
+
 def _bookmark_name(job: str) -> str:
     return f"{job}-resume"
 

@@ -28,6 +28,7 @@ from ..reconcile.converge import Converger, Outcome
 from ..reconcile.course import Past, course_of
 from ..reconcile.plan import Action, metadata_patch
 from ..reconcile.removal import sweep as force_out
+from ..reconcile.resumption import bookmarked_jobs
 from ..reconcile.survey import NewJob, as_far_as_it_applies
 from ..runs.run import RECORDED_LINES, Run
 from ..runs.store import is_recorded, list_runs, record_run
@@ -167,8 +168,16 @@ class Sweep:
         new = [trial for trial in trials if trial.is_new]
         self._each(self._present, [trial for trial in trials if not trial.is_new])
         precedent = self._present(new[0]).precedent if new else None
-        taken = self._names_in_use() if precedent and new[1:] else set()
-        self._each(lambda trial: self._present(trial, None if trial.intent.name in taken else precedent), new[1:])
+        if not (precedent and new[1:]):
+            self._each(self._present, new[1:])
+            return
+        taken, bookmarked = self._names_in_use(), bookmarked_jobs(self._client)
+
+        def present_like(trial: Trial) -> None:
+            name = trial.intent.name
+            self._present(trial, None if name in taken else precedent, bookmarked is None or name in bookmarked)
+
+        self._each(present_like, new[1:])
 
     def _names_in_use(self) -> set[str]:
         """By pods, which may outlive their jobs for a while, and by runs that a rival has made since the survey."""
@@ -177,9 +186,9 @@ class Sweep:
         runs = list_runs(client, client.namespace, labels) if self.trials[0].intent.output else []
         return {*(pod["metadata"]["labels"].get(JOB_LABEL) for pod in pods), *(run.name for run in runs)}
 
-    def _present(self, trial: Trial, precedent: NewJob | None = None) -> Outcome:
-        converger, trial.is_new = self._converger, False
-        outcome = converger.present_like(precedent, trial.intent) if precedent else converger.present(trial.intent)
+    def _present(self, trial: Trial, precedent: NewJob | None = None, may_resume: bool = True) -> Outcome:
+        converger, intent, trial.is_new = self._converger, trial.intent, False
+        outcome = converger.present_like(precedent, intent, may_resume) if precedent else converger.present(intent)
         # Whatever follows is for the run that has just been asked for.
         trial.intent = replace(trial.intent, consent=Consent(replace="never"))
         trial.act(outcome.action)
