@@ -16,13 +16,15 @@ class Link(socketserver.ThreadingTCPServer):
     request_queue_size = 128
 
     def __init__(self, target, round_trip=0.0, bytes_per_second=None):
-        super().__init__(("127.0.0.1", 0), _Handler)
-        self.target, self.round_trip, self.cap, self.connections = target, round_trip, bytes_per_second, 0
+        super().__init__(("127.0.0.1", 0), Flow)
+        self.target, self.round_trip, self.cap = target, round_trip, bytes_per_second
+        #: One for each connection that was made.
+        self.flows = []
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
 
-    def process_request(self, request, client_address):
-        self.connections += 1
-        super().process_request(request, client_address)
+    @property
+    def connections(self):
+        return len(self.flows)
 
 
 @contextlib.contextmanager
@@ -43,10 +45,19 @@ def cluster_behind_link(folder, round_trip=0.0, bytes_per_second=None):
             link.shutdown()
 
 
-class _Handler(socketserver.BaseRequestHandler):
+class Flow(socketserver.BaseRequestHandler):
+    #: Bytes, in both directions.
+    carried = 0
+
+    def cut(self):
+        for end in (self.request, self.upstream):
+            end.shutdown(socket.SHUT_RDWR)
+
     def handle(self):
+        self.server.flows.append(self)
         time.sleep(self.server.round_trip)  # TCP's own handshake.
         with socket.create_connection(self.server.target) as upstream:
+            self.upstream = upstream
             back = threading.Thread(target=self.carry, args=(upstream, self.request), daemon=True)
             back.start()
             self.carry(self.request, upstream)
@@ -63,6 +74,7 @@ class _Handler(socketserver.BaseRequestHandler):
                 if not data:
                     return sink.shutdown(socket.SHUT_WR)
                 sink.sendall(data)
+                self.carried += len(data)
 
     def take(self, source, under_way):
         link, free_at, data = self.server, 0.0, True
@@ -73,3 +85,6 @@ class _Handler(socketserver.BaseRequestHandler):
                 data = b""
             free_at = max(free_at, time.monotonic()) + (len(data) / link.cap if link.cap else 0)
             under_way.put((free_at + link.round_trip / 2, data))
+            time.sleep(
+                max(free_at - time.monotonic() - link.round_trip, 0)
+            )  # Like TCP, it holds one window and no more.

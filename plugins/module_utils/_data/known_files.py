@@ -1,8 +1,5 @@
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""Private: the checksums of a local source's files, kept for as long as a file's change time proves it untouched.
-
-A program can put a modification time back, but not the change time, which every write and every such attempt moves.
-"""
+"""Private: the checksums of a local source's files, kept for as long as a file's change time proves it untouched."""
 
 from __future__ import annotations
 
@@ -11,30 +8,12 @@ import os
 import stat
 import time
 from contextlib import suppress
-from functools import cache
 
+from .._programs.loader.change_times import SETTLED_SECONDS, keeps_change_times, state_of
 from .._programs.loader.tree import EXECUTABLE, FILE, Entry, digest_of, read_pieces
 from .user_cache import CacheFile
 
 FORMAT_VERSION = 1
-#: A file that changed this lately could change again within the same tick of its file system's clock.
-SETTLED_SECONDS = 2
-#: These keep no change time, or may make one up from the modification time.
-_UNTRUSTED = (
-    "vfat",
-    "exfat",
-    "msdos",
-    "ntfs",
-    "fuse",
-    "cifs",
-    "smb",
-    "9p",
-    "v9fs",
-    "drvfs",
-    "vboxsf",
-    "virtiofs",
-    "prl_fs",
-)
 
 
 class KnownFiles:
@@ -77,14 +56,4 @@ class KnownFiles:
 
 
 def _state(found: os.stat_result, algorithm: str) -> str:
-    return f"{algorithm} {found.st_dev} {found.st_ino} {found.st_size} {found.st_mtime_ns} {found.st_ctime_ns}"
-
-
-@cache
-def keeps_change_times(device: int) -> bool:
-    try:
-        with open("/proc/self/mountinfo", encoding="utf-8", errors="replace") as mounts:
-            own = (line for line in mounts if line.split()[2] == f"{os.major(device)}:{os.minor(device)}")
-            return not any(line.partition(" - ")[2].startswith(_UNTRUSTED) for line in own)
-    except OSError:  # Not Linux, where only the system's own disk is sure to.
-        return device == os.stat("/var").st_dev
+    return f"{algorithm} {found.st_dev} {state_of(found)}"

@@ -36,13 +36,16 @@ class Outcome:
 def stage(session: Session, index: int, source: Source, verify: bool, warnings: list[str]) -> list[str]:
     """Has the loader get one source ready, and sends what it asks for. Returns the paths found damaged."""
     session.send({"request": "stage", "index": index, "verify": verify})
-    while "result" not in (message := session.receive()):
+    message = session.receive()
+    while "result" not in message:
         if "send_manifest" in message:
             session.send({"manifest": source.manifest})
+            message = session.receive()
         elif "send_files" in message:
-            session.send_data(source.folder_pieces(message["send_files"]))
+            paths = message["send_files"]
+            message = session.upload(source.folder_pieces(paths), sum(source.manifest[path].size for path in paths))
         else:
-            session.send_data(source.file_pieces(message["send_from"]))
+            message = session.upload(source.file_pieces(message["send_from"]), source.order.size - message["send_from"])
     warnings += message["result"]["warnings"]
     return list(message["result"]["damaged"])
 

@@ -121,11 +121,8 @@ class _Fetch:
         if needed > free:
             raise Problem(f"it needs {human_size(needed)}, and dest has {human_size(free)} free. Make room there.")
         paths = [""] if is_file else [path for path, entry in arriving.items() if entry.is_file]
-        session.send({"request": "read", "paths": paths})
-        data = session.data()
-        unsteady = [path for path, entry in arriving.items() if not writer.add_described(path, entry, data.take)]
-        session.receive()
-        return unsteady
+        with session.download(paths, needed) as data:
+            return [path for path, entry in arriving.items() if not writer.add_described(path, entry, data.take)]
 
 
 OPERATION = Operation(

@@ -4,11 +4,12 @@
 from __future__ import annotations
 
 import io
+import itertools
 import json
 import time
 import zipfile
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any, TypeVar
 
 from .._core.errors import ApiError, KubetrainError
@@ -21,13 +22,16 @@ from .._programs.loader import (
     blob,
     bucket,
     change,
+    change_times,
     compression,
     credentials,
     http_client,
     hub,
+    lanes,
     link,
     listing,
     parts,
+    present,
     problem,
     progress,
     receipt,
@@ -48,6 +52,7 @@ from .._programs.loader import (
 )
 from .._programs.loader.problem import Problem
 from .._programs.loader.wire import Message
+from .lanes import FEWEST_BYTES, LANES, Start, open_lanes
 from .loader_pod import CONTAINER, MOUNT, SECRETS, LoaderPod, boot_command, is_leaving, remove_pod
 
 T = TypeVar("T")
@@ -57,10 +62,12 @@ _PROGRAM = (
     *(archive, blob, bucket, change, compression, credentials, link, listing, problem),
     *(progress, receipt, server, staging, tree, volume, web, wire),
     *(http_client, reply, tar_archive, unpacking, zip_archive, zip_names),
-    *(hub, parts, removal, snapshot, transfer),
+    *(change_times, hub, lanes, parts, present, removal, snapshot, transfer),
 )
 _PING_SECONDS = 5
 _PROGRESS_SECONDS = 5
+_EXPLAINING_SECONDS = 2
+_LANE_CUT = "one of the connections through the API server was lost"
 
 
 def program_archive() -> bytes:
@@ -83,8 +90,9 @@ class Denied(Problem):
 class Session:
     """The loader's refusals are raised as Problem."""
 
-    def __init__(self, stream: ExecStream, show: Callable[[str], None]) -> None:
+    def __init__(self, stream: ExecStream, show: Callable[[str], None], start: Start, lane_count: int = LANES) -> None:
         self._stream = stream
+        self._start, self._lane_count = start, lane_count
         self._show = show
         self._pinged = self._shown_at = time.monotonic()
         self._shown = ""
@@ -102,25 +110,62 @@ class Session:
             self._read()
         return self._unread.pop(0)
 
-    def send_data(self, pieces: Iterable[bytes]) -> None:
-        for data in wire.data_frames(pieces):
-            self._stream.write(data)
-            while self._stream.has_output():
-                self._read()
+    def upload(self, pieces: Iterable[bytes], size: int) -> Message:
+        """Sends what the loader has asked for, and returns its next message."""
+        with self._lanes(size) as streams:
+            if streams:
+                self._stream.write(wire.message_frame({"addresses": list(streams), "size": size}, wire.LANES))
+            for data, stream in zip(wire.data_frames(pieces), itertools.cycle(streams.values() or [self._stream])):
+                with self._explaining(stream):
+                    stream.write(data)
+                self._attend()
+            return self.receive()
 
-    def data(self) -> wire.DataReader:
-        def next_payload() -> bytes:
-            while not (payload := self._read()):
-                pass
-            return payload
+    @contextmanager
+    def download(self, paths: list[str], size: int) -> Iterator[wire.DataReader]:
+        """The content of these files of the last scan. All of it must be taken."""
+        with self._lanes(size) as streams:
+            self.send({"request": "read", "paths": paths, "lanes": list(streams)})
+            turns = itertools.cycle(streams.values())
 
-        return wire.DataReader(next_payload)
+            def from_lanes() -> bytes:
+                self._attend()
+                with self._explaining(stream := next(turns)):
+                    return wire.read_frame(stream.read)[1]
+
+            yield wire.DataReader(from_lanes if streams else self._next_payload)
+            self.receive()
 
     def keep_alive(self, _count: int = 0) -> None:
         """The loader ends when it hears nothing, so long local work calls this."""
         if time.monotonic() - self._pinged > _PING_SECONDS:
             self._pinged = time.monotonic()
             self._stream.write(wire.frame(wire.PING))
+
+    def _lanes(self, size: int) -> AbstractContextManager[dict[str, ExecStream]]:
+        return open_lanes(self._start, self._lane_count if size >= FEWEST_BYTES and self._lane_count > 1 else 0)
+
+    @contextmanager
+    def _explaining(self, stream: ExecStream) -> Iterator[None]:
+        """A lane also ends when the loader refuses or dies, which only the main stream tells."""
+        try:
+            yield
+        except StreamEnded:
+            if stream is self._stream:
+                raise
+            deadline = time.monotonic() + _EXPLAINING_SECONDS
+            while time.monotonic() < deadline:
+                self._read()
+            raise StreamEnded(_LANE_CUT) from None
+
+    def _attend(self) -> None:
+        while self._stream.has_output():
+            self._read()
+
+    def _next_payload(self) -> bytes:
+        while not (payload := self._read()):
+            pass
+        return payload
 
     def _read(self) -> bytes:
         """Takes one frame, and returns its payload if it is data."""
@@ -129,6 +174,8 @@ class Session:
         if kind == wire.DATA:
             return payload
         message: Message = json.loads(payload)
+        if "cut" in message:
+            raise StreamEnded(_LANE_CUT)
         if "denied" in message:
             raise Denied(message["error"], **message["denied"])
         if "error" in message:
@@ -158,7 +205,8 @@ def in_loader(loader: LoaderPod, work: Callable[[Session], T], instead: Callable
     delays = list(RECONNECT_DELAYS)
     while True:
         if pod := loader.running():
-            visit = _Visit(loader, pod)
+            # Each cut halves the lanes: something on the way may not bear so many connections.
+            visit = _Visit(loader, pod, LANES >> (len(RECONNECT_DELAYS) - len(delays)))
             try:
                 return visit.run(work)
             except _NotOurTurn:
@@ -173,19 +221,18 @@ def in_loader(loader: LoaderPod, work: Callable[[Session], T], instead: Callable
 
 
 class _Visit:
-    def __init__(self, loader: LoaderPod, pod: Object) -> None:
-        self._loader, self._pod = loader, pod
+    def __init__(self, loader: LoaderPod, pod: Object, lane_count: int) -> None:
+        self._loader, self._pod, self._lane_count = loader, pod, lane_count
         self.in_work = False
 
     def run(self, work: Callable[[Session], T]) -> T:
-        loader, metadata = self._loader, self._pod["metadata"]
+        loader = self._loader
         if not loader.fits(self._pod):
             time.sleep(1)  # Let the task that made it go first.
         program = program_archive()
-        command = boot_command(str(len(program)), MOUNT, SECRETS)
-        with ExecStream(loader.client, metadata["namespace"], metadata["name"], CONTAINER, command) as stream:
+        with self._start(str(len(program)), MOUNT, SECRETS) as stream:
             stream.write(program)
-            session = Session(stream, loader.progress)
+            session = Session(stream, loader.progress, self._start, self._lane_count)
             retired = session.ask("enter")["retired"]
             if retired or not loader.fits(self._pod):
                 self._leave(session)
@@ -201,6 +248,10 @@ class _Visit:
                 raise
             self._leave(session)
             return result
+
+    def _start(self, *arguments: str) -> ExecStream:
+        namespace, name = self._pod["metadata"]["namespace"], self._pod["metadata"]["name"]
+        return ExecStream(self._loader.client, namespace, name, CONTAINER, boot_command(*arguments))
 
     def _leave(self, session: Session) -> None:
         with suppress(StreamEnded, Problem):

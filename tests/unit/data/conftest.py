@@ -11,8 +11,10 @@ from types import SimpleNamespace
 
 import pytest
 from ansible_collections.kubetrain.core.plugins.module_utils._data.load import stage
+from ansible_collections.kubetrain.core.plugins.module_utils._data.loader_pod import boot_command
 from ansible_collections.kubetrain.core.plugins.module_utils._data.session import Session, program_archive
 from ansible_collections.kubetrain.core.plugins.module_utils._data.sources import SOURCE_OPTIONS, parse_sources
+from ansible_collections.kubetrain.core.plugins.module_utils._kube.exec_stream import StreamEnded
 from ansible_collections.kubetrain.core.plugins.module_utils._programs.loader.receipt import parse_receipt
 from ansible_collections.kubetrain.core.plugins.module_utils._programs.loader.tree import parse_manifest, scan
 from support.archives import read_files, write_files
@@ -22,7 +24,8 @@ from support.web_server import WebServer
 _START = """
 import sys
 sys.path.insert(0, sys.argv[1])
-from loader import server, transfer
+from loader import present, server, transfer
+present.SETTLED_SECONDS = 0.02
 transfer.RETRY_DELAYS = (0, 0)
 server.main(*sys.argv[2:])
 """
@@ -38,14 +41,26 @@ class _Pipes:
     def __init__(self, process):
         self.process, self.sent = process, 0
 
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_error):
+        self.process.stdin.close()
+        self.process.stdout.close()
+
     def write(self, data):
         self.sent += len(data)
-        self.process.stdin.write(data)
+        try:
+            self.process.stdin.write(data)
+        except BrokenPipeError:
+            raise StreamEnded("cut") from None
 
     def read(self, size):
         data = b""
         while len(data) < size and (piece := self.process.stdout.read(size - len(data))):
             data += piece
+        if len(data) < size:
+            raise StreamEnded("cut")
         return data
 
     def has_output(self):
@@ -77,7 +92,17 @@ class LocalClaim:
         env = {"SSL_CERT_FILE": os.devnull}  # Reading the authorities would take much of each load.
         with subprocess.Popen([*command, self.secrets], stdin=pipe, stdout=pipe, bufsize=0, env=env) as process:
             self.pipes = _Pipes(process)
-            yield Session(self.pipes, print)
+            self.lanes = []
+            yield Session(self.pipes, print, self.start_lane)
+        for lane in self.lanes:
+            lane.process.kill()
+            lane.process.wait()
+
+    def start_lane(self, *arguments):
+        command = [self.python, "-IS", *boot_command(*arguments)[1:]]
+        lane = _Pipes(subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0))
+        self.lanes.append(lane)
+        return lane
 
     def load(self, *given, verify=False, busy=()):
         sources = _parse(*given)

@@ -18,9 +18,9 @@ def fetch(claim, tmp_path):
         with claim.session() as session:
             listed = session.ask("scan", path=path)
             manifest, writer = tree.parse_manifest(listed["manifest"]), tree.TreeWriter(str(tmp_path / "out"))
-            session.send({"request": "read", "paths": [name for name, entry in manifest.items() if entry.is_file]})
-            data = session.data()
-            assert all(writer.add_described(name, entry, data.take) for name, entry in manifest.items())
+            paths = [name for name, entry in manifest.items() if entry.is_file]
+            with session.download(paths, tree.total_size(manifest)) as data:
+                assert all(writer.add_described(name, entry, data.take) for name, entry in manifest.items())
         return tmp_path / "out", listed.get("warnings", [])
 
     return run

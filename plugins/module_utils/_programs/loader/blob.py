@@ -3,6 +3,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
 import os
 from collections.abc import Iterable
@@ -10,6 +11,8 @@ from collections.abc import Iterable
 from .problem import Problem
 from .tree import FILE, Advance, Entry, Piece, read_pieces
 from .volume import remove
+
+_WRITE_BACK_BYTES = 32 << 20
 
 
 class Blob:
@@ -46,9 +49,15 @@ class Blob:
 
     def append(self, pieces: Iterable[Piece]) -> None:
         with open(self.path, "ab") as file:
+            unsent = self.size
             for piece in pieces:
                 file.write(piece)
                 self._count(piece)
+                if self.size - unsent >= _WRITE_BACK_BYTES:
+                    # Linux starts writing these pages out, so the flush at the end has little left to wait for.
+                    with contextlib.suppress(OSError, AttributeError):
+                        os.posix_fadvise(file.fileno(), unsent, self.size - unsent, os.POSIX_FADV_DONTNEED)
+                    unsent = self.size
 
     @property
     def checksum(self) -> str:

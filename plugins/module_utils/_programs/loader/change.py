@@ -33,13 +33,19 @@ _IN_ANY_ARCHIVE = re.compile(r"__MACOSX|\.DS_Store|\._|(readme|licen[cs]e|copyin
 
 @dataclass(frozen=True)
 class Staged:
-    """A source that has arrived whole in `tree`, under the paths that it will have on the claim."""
+    """A source that has arrived in `tree`, under the paths that it will have on the claim."""
 
     order: Order
     tree: str
     manifest: Manifest
     validator: str = ""
     commit: str = ""
+    #: Files that the claim has already, and `tree` has not.
+    in_place: frozenset[str] = frozenset()
+
+    @property
+    def moving(self) -> Manifest:
+        return {path: entry for path, entry in self.manifest.items() if path not in self.in_place}
 
 
 @dataclass
@@ -65,13 +71,16 @@ def plan_change(volume: Volume, orders: list[Order], staged: list[Staged], advan
     owned = {path: entry for manifest in held.values() for path, entry in manifest.items()}
     kept = {path for manifest in staying.values() for path in manifest}
     arriving: Manifest = {}
+    moving: Manifest = {}
     for source in staged:
         change.records.append(_record(volume, source))
-        if source.manifest in held.values() and not any(differing(volume.root, source.manifest, advance)):
+        if source.manifest in held.values() and not any(differing(volume.root, source.moving, advance)):
             kept.update(source.manifest)
             continue
         change.incoming.append(source)
         arriving.update(source.manifest)
+        moving.update(source.moving)
+        kept.update(source.in_place)
         if any(record.dest == source.order.dest for record in leaving):
             change.altered.update(source.manifest)
 
@@ -79,9 +88,9 @@ def plan_change(volume: Volume, orders: list[Order], staged: list[Staged], advan
     dropped = {path: entry for record in leaving for path, entry in held[record].items() if path not in kept}
     unreplaced = {path: entry for path, entry in dropped.items() if path not in arriving}
     change.outgoing = set(dropped) - set(differing(volume.root, unreplaced, advance))
-    change.outgoing |= {path for path, entry in arriving.items() if path in owned and entry.kind != FOLDER}
+    change.outgoing |= {path for path, entry in moving.items() if path in owned and entry.kind != FOLDER}
     change.altered |= change.outgoing
-    change.adopted = _check_way_is_clear(volume, arriving, set(renames(volume.root, change.outgoing)), advance)
+    change.adopted = _check_way_is_clear(volume, moving, set(renames(volume.root, change.outgoing)), advance)
     change.records += [_without_taken(volume, record, manifest, arriving) for record, manifest in staying.items()]
     if len(change.records) > MAX_SOURCES:
         raise Problem(f"a claim holds at most {MAX_SOURCES} sources. Load folders or archives, not single files.")
@@ -203,7 +212,7 @@ def _without_taken(volume: Volume, record: Record, manifest: Manifest, arriving:
 
 def apply_change(volume: Volume, change: Change) -> None:
     for source in change.incoming:
-        for path in change.adopted.intersection(source.manifest):
+        for path in change.adopted.intersection(source.manifest) - source.in_place:
             if source.manifest[path].kind != FOLDER:
                 os.unlink(os.path.join(source.tree, path))
     # Listed afresh: a job may have written into one of the folders since the plan.

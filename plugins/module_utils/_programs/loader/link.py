@@ -10,11 +10,12 @@ import queue
 import signal
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import IO
 
+from .lanes import LaneCut, Lanes
 from .progress import Progress
-from .wire import DATA, MESSAGE, PING, DataReader, Message, data_frames, message_frame, read_frame
+from .wire import DATA, LANES, MESSAGE, PING, DataReader, Message, data_frames, message_frame, read_frame
 
 SILENCE_SECONDS = 90
 
@@ -29,31 +30,62 @@ class Link:
         self._frames: queue.Queue[tuple[bytes, bytes]] = queue.Queue(maxsize=8)
         self._writing = threading.Lock()
         self._last_heard = time.monotonic()
+        self._lanes: Lanes | None = None
+        self._receives_on_lanes = False
         for job in (self._listen, self._report, self._watch):
             threading.Thread(target=job, daemon=True).start()
 
     def send(self, message: Message) -> None:
         self._write(message_frame(message))
 
-    def send_data(self, pieces: Iterable[bytes]) -> None:
+    def send_data(self, pieces: Iterable[bytes], lanes: list[str]) -> None:
+        """Lanes stay open until the next request: a stream that ends can lose what is still on its way."""
+        write = self._open_lanes(lanes).write if lanes else self._write
         for data in data_frames(pieces):
-            self._write(data)
+            write(data)
             self.progress.advance(len(data))
 
     def receive(self) -> Message:
         while True:
             kind, payload = self._frames.get()
             if kind == MESSAGE:  # data here is the rest of an upload that was refused
+                self.close_lanes()
                 return dict(json.loads(payload))
+            if kind == LANES:
+                with contextlib.suppress(LaneCut):
+                    self._open_lanes(json.loads(payload)["addresses"]).close()
 
     def data(self) -> DataReader:
-        def next_payload() -> bytes:
-            kind, payload = self._frames.get()
-            if kind != DATA:
-                self._quit()  # the controller gave up on the upload
-            return payload
+        return DataReader(self._payloads().__next__)
 
-        return DataReader(next_payload)
+    def close_lanes(self) -> None:
+        if self._lanes:
+            self._lanes.close()
+        self._last_heard = time.monotonic()
+        self._lanes, self._receives_on_lanes = None, False
+
+    def _open_lanes(self, addresses: list[str]) -> Lanes:
+        self._lanes = Lanes(addresses, SILENCE_SECONDS)
+        return self._lanes
+
+    def _payloads(self) -> Iterator[bytes]:
+        while True:
+            kind, payload = self._frames.get()
+            if kind == LANES:
+                yield from self._from_lanes(**json.loads(payload))
+            elif kind == DATA:
+                yield payload
+            else:
+                self._quit()  # the controller gave up on the upload
+
+    def _from_lanes(self, addresses: list[str], size: int) -> Iterator[bytes]:
+        lanes, self._receives_on_lanes = self._open_lanes(addresses), True
+        while size > 0:
+            payload = lanes.read()
+            size -= len(payload)
+            if size <= 0:
+                self.close_lanes()
+            yield payload
 
     def _write(self, data: bytes) -> None:
         try:
@@ -78,7 +110,8 @@ class Link:
             self.send({"progress": str(self.progress)})
 
     def _watch(self) -> None:
-        while self._frames.full() or time.monotonic() - self._last_heard < SILENCE_SECONDS:
+        # A controller that waits for room to write sends no ping.
+        while self._frames.full() or self._receives_on_lanes or time.monotonic() - self._last_heard < SILENCE_SECONDS:
             with contextlib.suppress(OSError):
                 os.utime(self._heartbeat_path)
             time.sleep(1)

@@ -13,8 +13,10 @@ from dataclasses import replace
 from typing import Any
 
 from .change import Change, Staged, apply_change, plan_change
+from .lanes import LaneCut
 from .link import Link
 from .listing import Listing
+from .present import PresentFiles
 from .problem import NoRoom, Problem
 from .receipt import Order, dump_receipt
 from .removal import remove_folder
@@ -43,6 +45,7 @@ class Server:
         self._staged: list[Staged] = []
         self._change = Change()
         self._listing = Listing(self._volume.root, self._progress.advance)
+        self._present = PresentFiles(self._volume.root, self._progress.advance)
 
     def serve(self) -> None:
         requests: dict[str, Callable[..., Message]] = {
@@ -62,9 +65,13 @@ class Server:
         while True:
             request = self._link.receive()
             try:
-                reply = {"result": requests[request.pop("request")](**request)}
+                reply: Message = {"result": requests[request.pop("request")](**request)}
             except (Problem, OSError) as error:
+                self._link.close_lanes()
                 reply = self._failure(error)
+            except LaneCut:
+                self._link.close_lanes()
+                reply = {"cut": True}
             self._progress.begin("")
             self._link.send(reply)
 
@@ -130,8 +137,8 @@ class Server:
         if not record or damaged or order.refresh != "never":
             if record and record.commit and order.refresh == "never":
                 order = replace(order, revision=record.commit)  # mending must not follow a branch that has moved
-            stager = Stager(order, self._volume, self._link, self._scratch, self._secrets_root)
-            if staged := stager.stage(record if order.refresh == "changed" and not damaged else None):
+            stager = Stager(order, self._volume, self._link, self._present, self._scratch, self._secrets_root)
+            if staged := stager.stage(record if order.refresh == "changed" and not damaged else None, verify):
                 self._staged.append(staged)
             warnings = stager.warnings
         return {"damaged": damaged[:20], "warnings": warnings}
@@ -152,6 +159,7 @@ class Server:
             with self._link.uninterrupted:
                 apply_change(self._volume, self._change)
         self._volume.tidy()
+        self._present.save({record.dest for record in self._change.records})
         return {"blocked": []}
 
     def scan(self, path: str) -> Message:
@@ -168,11 +176,11 @@ class Server:
         listing.add(place)
         return {"manifest": listing.manifest, "warnings": listing.warnings}
 
-    def read(self, paths: list[str]) -> Message:
+    def read(self, paths: list[str], lanes: list[str]) -> Message:
         manifest = self._listing.manifest
         files = ((self._listing.location(path), manifest[path].size) for path in paths)
         self._progress.begin("fetching", sum(manifest[path].size for path in paths))
-        self._link.send_data(piece for file, size in files for piece in read_exactly(file, size))
+        self._link.send_data((piece for file, size in files for piece in read_exactly(file, size)), lanes)
         return {}
 
     def remove(self, path: str) -> Message:

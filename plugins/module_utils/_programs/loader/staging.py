@@ -14,6 +14,7 @@ from .change import Staged
 from .credentials import read_secret
 from .hub import Hub
 from .link import Link
+from .present import PresentFiles
 from .problem import Problem, require_room
 from .receipt import Order, Record
 from .snapshot import Snapshot
@@ -25,7 +26,6 @@ from .tree import (
     differing,
     digest_of,
     join,
-    matches,
     parse_manifest,
     scan,
     total_size,
@@ -42,10 +42,13 @@ def _validator(version: str) -> str:
 
 
 class Stager:
-    def __init__(self, order: Order, volume: Volume, link: Link, scratch: str, secrets_root: str) -> None:
+    def __init__(
+        self, order: Order, volume: Volume, link: Link, present: PresentFiles, scratch: str, secrets_root: str
+    ) -> None:
         self._order = order
         self._volume = volume
         self._link = link
+        self._present = present
         self._progress = link.progress
         self._scratch = scratch
         self._secrets_root = secrets_root
@@ -55,7 +58,7 @@ class Stager:
         self._finished = os.path.join(self._work, "finished.json")
         self.warnings: list[str] = []
 
-    def stage(self, unless_same_as: Record | None) -> Staged | None:
+    def stage(self, unless_same_as: Record | None, verify: bool) -> Staged | None:
         """None if the server still has the version that the record was made from."""
         order = self._order
         if order.kind == "hf":
@@ -64,10 +67,10 @@ class Stager:
             return earlier
         remove(self._tree)
         os.makedirs(os.path.dirname(self._target), exist_ok=True)
-        version = ""
         if order.kind == "folder":
-            manifest = self._receive_folder()
-        elif order.kind == "file":
+            return self._receive_folder(verify)
+        version = ""
+        if order.kind == "file":
             manifest = self._receive_file()
         else:
             source = self._remote_source()
@@ -147,18 +150,14 @@ class Stager:
         blob.append(self._link.data().take(missing))
         return self._place(blob, _CHANGED_IN_TRANSIT)
 
-    def _receive_folder(self) -> Manifest:
+    def _receive_folder(self, verify: bool) -> Staged:
+        dest = self._order.dest
         self._link.send({"send_manifest": True})
         manifest = parse_manifest(self._link.receive()["manifest"])
         writer = TreeWriter(self._target, self._progress.advance)
         self._progress.begin(f"comparing {self._order.origin}")
-        missing: Manifest = {}
-        for path, entry in manifest.items():
-            present = self._volume.path(join(self._order.dest, path))
-            if entry.is_file and matches(present, entry, self._progress.advance) and _mode_fits(present, entry.kind):
-                writer.add_existing(path, present, entry)
-            else:
-                missing[path] = entry
+        present = self._present.among(dest, manifest, reread=verify)
+        missing = {path: entry for path, entry in manifest.items() if path not in present}
         require_room(self._work, total_size(missing), "uploading it")
         self._progress.begin(f"uploading {self._order.origin}", total_size(missing))
         self._link.send({"send_files": [path for path, entry in missing.items() if entry.is_file]})
@@ -166,7 +165,9 @@ class Stager:
         for path, entry in missing.items():
             if not writer.add_described(path, entry, data.take):
                 raise Problem(f"checksum mismatch in {path!r}. {_CHANGED_IN_TRANSIT}")
-        return writer.finish()
+        self._present.add_arrived(dest, self._target, missing)
+        placed = {join(dest, path): entry for path, entry in manifest.items()}
+        return Staged(self._order, self._tree, placed, in_place=frozenset(join(dest, path) for path in present))
 
     def _place(self, blob: Blob, advice: str) -> Manifest:
         entry = blob.finish(advice)
@@ -185,7 +186,3 @@ class Stager:
         self.warnings += [f"In {self._order.origin}, {warning}" for warning in warnings]
         remove(blob.path)
         return writer.finish()
-
-
-def _mode_fits(path: str, kind: str) -> bool:
-    return bool(os.stat(path).st_mode & 0o100) == (kind == EXECUTABLE)

@@ -9,7 +9,8 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 CHUNK = 1 << 20
-MESSAGE, DATA, PING = b"M", b"D", b"P"
+#: A LANES frame says that the upload which is due comes on further streams.
+MESSAGE, DATA, PING, LANES = b"M", b"D", b"P", b"L"
 HEADER = struct.Struct("!cI")
 
 Message = dict[str, Any]
@@ -19,8 +20,8 @@ def frame(kind: bytes, payload: bytes = b"") -> bytes:
     return HEADER.pack(kind, len(payload)) + payload
 
 
-def message_frame(message: Message) -> bytes:
-    return frame(MESSAGE, json.dumps(message, separators=(",", ":")).encode())
+def message_frame(message: Message, kind: bytes = MESSAGE) -> bytes:
+    return frame(kind, json.dumps(message, separators=(",", ":")).encode())
 
 
 def read_frame(read: Callable[[int], bytes]) -> tuple[bytes, bytes]:
