@@ -6,7 +6,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[2] / "tests"))  # For `support`.
 
-from . import distant, recovery, scale, sources, transfer, unchanged, waiting
+from . import distant, recovery, scale, sources, starting, transfer, unchanged, waiting
 
 BENCHMARKS = {
     "tasks": unchanged.tasks,
@@ -18,6 +18,8 @@ BENCHMARKS = {
     "loop": distant.loop,
     "download": sources.download,
     "files": sources.many_files,
+    "shards": sources.large_files,
+    "start": starting.torchjob,
     "pets": unchanged.pets,
     "recovery": recovery.after_events,
     "supervisor": recovery.supervisor_memory,

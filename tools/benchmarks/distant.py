@@ -2,21 +2,19 @@
 
 import os
 
-from support.link import cluster_behind_link
 from support.tasks import run_playbook, write_playbook
 
-from .harness import Row, audited, fresh_namespace, medians, peer_environment, seconds, unchanged_run
+from .harness import Row, audited, distant_cluster, fresh_namespace, medians, peer_environment, seconds, unchanged_run
 
-ROUND_TRIP = 0.03
 POINTS, LOOPED = 200, 50
 
 
 def sweeps(folder):
     """The jobs are suspended, so that no pods compete for the cores."""
     image, rows = os.environ["KUBETRAIN_TEST_IMAGE"], []
-    for title, round_trip, unchanged_target in (("loopback", None, 2.5), ("30 ms", ROUND_TRIP, 6)):
-        with fresh_namespace() as namespace, cluster_behind_link(folder, ROUND_TRIP) as link:
-            env = peer_environment() | ({"KUBECONFIG": str(link.kubeconfig)} if round_trip else {})
+    for title, is_distant, unchanged_target in (("loopback", False, 2.5), ("30 ms", True, 6)):
+        with fresh_namespace() as namespace, distant_cluster(folder) as link:
+            env = peer_environment() | ({"KUBECONFIG": str(link.kubeconfig)} if is_distant else {})
             sweep = {"name": "ours", "namespace": namespace.name, "kind": "tfjob", "state": "suspended"}
             sweep |= {"job": {"image": image, "command": ["true"]}, "grid": {"N": list(range(POINTS))}}
             manifests = [_suspended_job(f"peer-{n}", namespace.name, image) for n in range(POINTS)]
@@ -29,13 +27,13 @@ def sweeps(folder):
             took = medians({who: unchanged_run(playbook, env=env) for who, playbook in playbooks.items()})
             with audited(namespace) as requests:
                 unchanged_run(playbooks["ours"], env=env)()
-        rows += [_row(f"Creating a `sweep` of {POINTS}, {title}", made, 3)] if round_trip else []
+        rows += [_row(f"Creating a `sweep` of {POINTS}, {title}", made, 3)] if is_distant else []
         rows.append(_row(f"An unchanged `sweep` of {POINTS}, {title}", took, unchanged_target, len(requests)))
     return rows
 
 
 def loop(folder):
-    with fresh_namespace() as namespace, cluster_behind_link(folder, ROUND_TRIP) as link:
+    with fresh_namespace() as namespace, distant_cluster(folder) as link:
         job = {"namespace": namespace.name, "image": os.environ["KUBETRAIN_TEST_IMAGE"], "state": "suspended"}
         names, env = [f"job-{n}" for n in range(LOOPED)], {"KUBECONFIG": str(link.kubeconfig)}
         looped = write_playbook(folder, [{"kubetrain.core.tfjob": {**job, "name": "{{ item }}"}, "loop": names}])

@@ -11,9 +11,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from support.cluster import Namespace, eventually
+from support.link import cluster_behind_link
 from support.tasks import run_playbook
 
 REPEATS = 3
+ROUND_TRIP = 0.03
+#: Bytes a second for each connection, where a row has a cap.
+CAP = 25_000_000
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,10 @@ def fresh_namespace():
         yield namespace
     finally:
         namespace.kubectl("delete", "namespace", namespace.name)  # Awaited, so that it cannot slow the next row.
+
+
+def distant_cluster(folder, cap=None):
+    return cluster_behind_link(folder, ROUND_TRIP, cap)
 
 
 def peer_environment():

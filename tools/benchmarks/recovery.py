@@ -1,12 +1,9 @@
 """How soon every pod runs again after an interruption, beside a plain Indexed Job with retries."""
 
-import json
 import os
 import statistics
-import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 
 from support.cluster import eventually
 from support.interruptions import evict
@@ -15,14 +12,9 @@ from support.tasks import Tasks
 
 from ..cluster import nodes as cluster_nodes
 from .harness import Row, fresh_namespace
+from .pods import PODS, SCRIPT, plain_job, running, selector, watching
 
-SCRIPT = "trap 'exit 143' TERM; sleep 6000 & wait"
-PODS, EVICTIONS, MANY_PODS = 2, 5, 2000
-#: The test cluster shortens these for every pod that does not name them.
-KUBERNETES_TOLERATIONS = [
-    {"key": f"node.kubernetes.io/{taint}", "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 300}
-    for taint in ("not-ready", "unreachable")
-]
+EVICTIONS, MANY_PODS = 5, 2000
 OURS = {"a script": SCRIPT, "a list that gets no relay": ["env", "sh", "-c", SCRIPT]}
 
 
@@ -37,8 +29,8 @@ def after_events(folder):
         for form, name in names.items():
             tasks.ok("tfjob", name=name, command=OURS[form], node_selector=place, **common)
         # One for each event, since evictions lengthen a Job's waits.
-        namespace.create(_plain_job("evicted-worker", image, helper.get("nodeSelector")))
-        namespace.create(_plain_job("lost-worker", image, place))
+        namespace.create(plain_job("evicted-worker", image, helper.get("nodeSelector")))
+        namespace.create(plain_job("lost-worker", image, place))
         try:
             ours = {form: _after_evictions(namespace, name) for form, name in names.items()}
             with ThreadPoolExecutor() as pool:  # The plain Jobs spend minutes doing nothing.
@@ -50,57 +42,23 @@ def after_events(folder):
                 nodes.bring_all_back()
 
 
-def _plain_job(name, image, place):
-    pod = {"restartPolicy": "Never", "nodeSelector": place, "tolerations": KUBERNETES_TOLERATIONS}
-    pod["containers"] = [{"name": "main", "image": image, "command": ["sh", "-c", SCRIPT]}]
-    spec = {"completionMode": "Indexed", "completions": PODS, "parallelism": PODS, "backoffLimit": 100}
-    spec["template"] = {"spec": pod}
-    return {"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": name}, "spec": spec}
-
-
-def _selector(job):
-    return f"batch.kubernetes.io/job-name={job.removesuffix('-worker')}-worker"
-
-
-def _running(pods):
-    return [pod for pod in pods if pod["status"]["phase"] == "Running" and "deletionTimestamp" not in pod["metadata"]]
-
-
 def _all_running(namespace, job):
-    return eventually(lambda: len(pods := _running(namespace.list("pods", _selector(job)))) == PODS and pods, job)
-
-
-@contextmanager
-def _watching(namespace, job):
-    """Yields the job's pods after each change."""
-
-    def states():
-        pods = {}
-        for event in map(json.loads, watch.stdout):
-            pods[event["object"]["metadata"]["uid"]] = event["object"]
-            yield pods.values()
-
-    path = f"/api/v1/namespaces/{namespace.name}/pods?watch=true&resourceVersion=0&labelSelector={_selector(job)}"
-    with subprocess.Popen(["kubectl", "get", "--raw", path], stdout=subprocess.PIPE, text=True) as watch:
-        try:
-            yield states()
-        finally:
-            watch.terminate()
+    return eventually(lambda: len(pods := running(namespace.list("pods", selector(job)))) == PODS and pods, job)
 
 
 def _moment_of_recovery(states, lost):
     """When the job is whole again without any of these pods, with none left that is about to be replaced."""
     for pods in states:
-        running = _running(pods)
-        attempts = {pod["metadata"]["labels"].get("kubetrain.io/attempt") for pod in running}
-        if len(running) == PODS and len(attempts) == 1 and not lost & {pod["metadata"]["uid"] for pod in running}:
+        found = running(pods)
+        attempts = {pod["metadata"]["labels"].get("kubetrain.io/attempt") for pod in found}
+        if len(found) == PODS and len(attempts) == 1 and not lost & {pod["metadata"]["uid"] for pod in found}:
             return time.perf_counter()
     raise RuntimeError("the watch ended")
 
 
 def _after_eviction(namespace, job):
     victim = _all_running(namespace, job)[0]["metadata"]
-    with _watching(namespace, job) as states:
+    with watching(namespace, job) as states:
         next(states)
         started = time.perf_counter()
         evict(namespace, victim["name"])
@@ -126,7 +84,7 @@ def _node_loss_row(namespace, nodes, jobs):
     lost = {pod["metadata"]["uid"] for job in jobs for pod in _all_running(namespace, job)}
 
     def recovery(job):
-        with _watching(namespace, job) as states:
+        with watching(namespace, job) as states:
             return _moment_of_recovery(states, lost)
 
     with ThreadPoolExecutor() as pool:

@@ -4,15 +4,17 @@ import os
 import re
 import subprocess
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 from support.object_stores import ServerPod
 from support.tasks import Tasks, run_playbook, write_playbook
 
 from ..cluster.tools import conda_prefix
-from .harness import Row, fresh_namespace, medians, seconds
+from .harness import CAP, Row, fresh_namespace, medians, seconds
 
-DOWNLOAD_BYTES, CAP, FILES = 2 << 30, 25_000_000, 100_000
+DOWNLOAD_BYTES, FILES = 2 << 30, 100_000
+SHARDS, SHARD_BYTES = 160, 64 << 20
 
 
 def download(folder):
@@ -45,30 +47,52 @@ def download(folder):
 
 
 def many_files(folder):
-    """Without Ansible's start."""
-    source, rsync = folder / "source", conda_prefix("rsync") / "bin" / "rsync"
+    source = folder / "source"
     for number in range(FILES):
         path = source / f"{number % 100}" / f"{number}.bin"
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(os.urandom(1000))
-    subprocess.run([rsync, "-a", f"{source}/", folder / "copy"], check=True)
-    time.sleep(3)  # A file that has only just changed is read each time.
-    with fresh_namespace() as namespace:
-        tasks = Tasks(folder, "direct", {"namespace": namespace.name})
-
-        def load(changes):
-            options = {"name": "data", "size": "1Gi", "sources": [{"src": str(source), "dest": "data"}]}
-            assert tasks.ok("pvc_data", environment={"XDG_CACHE_HOME": str(folder)}, **options)["changed"] is changes
-
+    with _loader_of(source) as load:
         first = seconds(lambda: load(True))
-        dry_run = [rsync, "-an", f"{source}/", folder / "copy"]
-        took = medians({"ours": lambda: load(False), "rsync": lambda: subprocess.run(dry_run, check=True)})
+        unchanged = _unchanged_row(f"{FILES:,} files", source, load)
         path.write_bytes(os.urandom(1000))
         edited = seconds(lambda: load(True))
-    ratio = took["ours"] / took["rsync"]
-    unchanged = f"{took['ours']:.2f} s ({ratio:.1f} times)", f"`rsync -an`: {took['rsync']:.2f} s"
     changed = f"{edited:.1f} s", f"the first load: {first:.1f} s"
-    return [
-        Row(f"An unchanged local source of {FILES:,} files", *unchanged, "at most 3 times", ratio <= 3),
-        Row("One changed file among them", *changed, "a fifth", edited <= first / 5),
-    ]
+    return [unchanged, Row("One changed file among them", *changed, "a fifth", edited <= first / 5)]
+
+
+def large_files(folder):
+    source = folder / "source"
+    source.mkdir()
+    for number in range(SHARDS):
+        with (source / f"{number}.bin").open("wb") as file:
+            file.write(os.urandom(1000))
+            file.truncate(SHARD_BYTES)  # Neither side reads the content in what is timed.
+    with _loader_of(source) as load:
+        load(True)
+        return [_unchanged_row(f"{SHARDS * SHARD_BYTES >> 30} GiB in {SHARDS} files", source, load)]
+
+
+@contextmanager
+def _loader_of(source):
+    """Yields a function that loads the folder, without Ansible's start, and checks whether that changed the claim."""
+    subprocess.run(["cp", "-a", source, source.with_name("copy")], check=True)
+    time.sleep(3)  # A file that has only just changed is read each time.
+    os.sync()
+    with fresh_namespace() as namespace:
+        tasks = Tasks(source.parent, "direct", {"namespace": namespace.name})
+        options = {"name": "data", "size": "12Gi", "sources": [{"src": str(source), "dest": "data"}]}
+
+        def load(changes):
+            result = tasks.ok("pvc_data", environment={"XDG_CACHE_HOME": str(source.parent)}, **options)
+            assert result["changed"] is changes
+
+        yield load
+
+
+def _unchanged_row(what, source, load):
+    dry_run = [conda_prefix("rsync") / "bin" / "rsync", "-an", f"{source}/", source.with_name("copy")]
+    took = medians({"ours": lambda: load(False), "rsync": lambda: subprocess.run(dry_run, check=True)})
+    ratio = took["ours"] / took["rsync"]
+    times = f"{took['ours']:.2f} s ({ratio:.1f} times)", f"`rsync -an`: {took['rsync']:.2f} s"
+    return Row(f"An unchanged local source of {what}", *times, "at most 3 times", ratio <= 3)

@@ -1,54 +1,78 @@
-"""One large file from the controller onto a claim: pvc_data beside `kubectl cp` and `kubernetes.core.k8s_cp`.
+"""One large file onto a claim and back, beside `kubectl cp`, on loopback and over a link that caps each connection.
 
-pvc_data is timed as a whole playbook that also creates the claim, starts its pod, checksums both ends and flushes the
-volume. The peers copy into a pod that is already running; their copies are checked afterwards, outside the timing.
+Ours are whole playbooks, which also start a pod and checksum both ends; a load makes the claim and flushes it.
+The peer copies to and from a pod that is already running. Every copy is checked afterwards, outside the timing.
 """
 
 import hashlib
 import os
 import statistics
+import subprocess
 import sys
+import time
+from collections import defaultdict
 from pathlib import Path
 
 from support.tasks import write_playbook
-from support.usage import Usage, measure
+from support.usage import measure
 
-from .harness import REPEATS, Row, fresh_namespace, peer_environment
+from .harness import CAP, REPEATS, Row, distant_cluster, fresh_namespace
 
 PEER = "peer"
+DIRECTIONS = {"up": "onto a claim", "back": "back from it"}
 
 
 def gibibyte(folder):
-    usage = measure_transfer(folder)
-    ours, kubectl, k8s_cp = usage["pvc_data"], usage["kubectl cp"], usage["k8s_cp"]
-    shown = {tool: f"{each.seconds:.1f} s, {each.peak_mb:.0f} MB" for tool, each in usage.items()}
+    source = folder / "data.bin"
+    checksum = _write_random(source, 1024)
+    time.sleep(3)  # A file that has only just changed is read each time.
+    with fresh_namespace() as namespace, distant_cluster(folder, CAP) as link:
+        _start_peer_pod(namespace)
+        near = _measure(namespace, source, checksum, {}, REPEATS)
+        far = _measure(namespace, source, checksum, {"KUBECONFIG": str(link.kubeconfig)}, 1)
+    links = (("loopback", near, 1.15), (f"30 ms and {CAP // 10**6} MB/s for each connection", far, 0.5))
     return [
-        Row(
-            "1 GiB from the controller onto a claim",
-            shown["pvc_data"],
-            f"`kubectl cp` {shown['kubectl cp']}; `k8s_cp` {shown['k8s_cp']}",
-            "at most 1.5 times `kubectl cp` and half of `k8s_cp`, under 200 MB",
-            ours.seconds <= min(1.5 * kubectl.seconds, k8s_cp.seconds / 2) and ours.peak_mb < 200,
-        )
+        _row(f"1 GiB {words}, {title}", runs["ours", direction], runs[PEER, direction], target)
+        for title, runs, target in links
+        for direction, words in DIRECTIONS.items()
     ]
 
 
-def measure_transfer(folder, mebibytes=1024, repeats=REPEATS):
-    """Each tool's median time and highest peak memory."""
-    source = folder / "data.bin"
-    checksum = _write_random(source, mebibytes)
-    runs = {"pvc_data": [], "kubectl cp": []}
-    with fresh_namespace() as namespace:
-        _start_peer_pod(namespace)
-        for _ in range(repeats):
-            runs["pvc_data"].append(_pvc_data(namespace, source, checksum))
-            command = ["kubectl", "-n", namespace.name, "cp", source, f"{PEER}:/data/{source.name}"]
-            runs["kubectl cp"].append(_checked(namespace, source, checksum, command))
-        runs["k8s_cp"] = [_k8s_cp(namespace, source, checksum)]  # Once: it is by far the slowest.
-    return {
-        tool: Usage(statistics.median(run.seconds for run in usages), max(run.peak_mb for run in usages))
-        for tool, usages in runs.items()
+def _row(work, ours, peer, target):
+    took, peer_took = (statistics.median(run.seconds for run in runs) for runs in (ours, peer))
+    peak, peer_peak = (max(run.peak_mb for run in runs) for runs in (ours, peer))
+    return Row(
+        work,
+        f"{took:.1f} s ({took / peer_took:.2f} times), {peak:.0f} MB",
+        f"`kubectl cp`: {peer_took:.1f} s, {peer_peak:.0f} MB",
+        f"at most {target} times, under 200 MB",
+        took <= target * peer_took and peak < 200,
+    )
+
+
+def _measure(namespace, source, checksum, env, repeats):
+    copy, remote = source.with_name("copy.bin"), f"/data/{source.name}"
+    claim, kubectl_cp = {"name": "ours", "namespace": namespace.name}, ["kubectl", "-n", namespace.name, "cp"]
+    load = {**claim, "size": "4Gi", "sources": [{"src": str(source), "checksum": checksum}]}
+    commands = {
+        ("ours", "up"): _playbook(source.parent, "pvc_data", load),
+        (PEER, "up"): [*kubectl_cp, source, f"{PEER}:{remote}"],
+        ("ours", "back"): _playbook(source.parent, "pvc_fetch", {**claim, "path": source.name, "dest": str(copy)}),
+        (PEER, "back"): [*kubectl_cp, f"{PEER}:{remote}", copy],
     }
+    runs = defaultdict(list)
+    for _ in range(repeats):
+        cache = {"XDG_CACHE_HOME": str(source.with_name(os.urandom(4).hex()))}  # So that each load reads the file.
+        for (who, direction), command in commands.items():
+            os.sync()  # Or one would wait for the disk to take what another wrote.
+            runs[who, direction].append(measure(command, env | cache))
+            if direction == "back":
+                if not subprocess.check_output(["sha256sum", copy], text=True).startswith(checksum):
+                    raise RuntimeError(f"{command[0]} delivered a damaged copy")
+                copy.unlink()
+        namespace.kubectl("delete", "pvc", "ours")
+        namespace.kubectl("exec", PEER, "--", "rm", remote)
+    return runs
 
 
 def _write_random(path, mebibytes):
@@ -58,7 +82,6 @@ def _write_random(path, mebibytes):
             block = os.urandom(1 << 20)
             digest.update(block)
             file.write(block)
-        os.fsync(file.fileno())
     return digest.hexdigest()
 
 
@@ -74,27 +97,6 @@ def _start_peer_pod(namespace):
     namespace.kubectl("wait", "--for=condition=Ready", f"pod/{PEER}", "--timeout=180s")
 
 
-def _playbook(source, module, arguments):
-    return [Path(sys.executable).with_name("ansible-playbook"), write_playbook(source.parent, [{module: arguments}])]
-
-
-def _pvc_data(namespace, source, checksum):
-    sources = [{"src": str(source), "checksum": checksum}]
-    arguments = {"name": "ours", "namespace": namespace.name, "size": "4Gi", "sources": sources}
-    usage = measure(_playbook(source, "kubetrain.core.pvc_data", arguments))
-    namespace.kubectl("delete", "pvc", "ours")
-    return usage
-
-
-def _k8s_cp(namespace, source, checksum):
-    paths = {"local_path": str(source), "remote_path": f"/data/{source.name}"}
-    command = _playbook(source, "kubernetes.core.k8s_cp", {"namespace": namespace.name, "pod": PEER, **paths})
-    return _checked(namespace, source, checksum, command, peer_environment())
-
-
-def _checked(namespace, source, checksum, command, env=None):
-    usage = measure(command, env)
-    found = namespace.kubectl("exec", PEER, "--", "sh", "-c", f"sha256sum /data/{source.name}; rm /data/{source.name}")
-    if not found.startswith(checksum):
-        raise RuntimeError(f"{command[0]} delivered a damaged copy")
-    return usage
+def _playbook(folder, module, arguments):
+    tasks = [{f"kubetrain.core.{module}": arguments}]
+    return [Path(sys.executable).with_name("ansible-playbook"), write_playbook(folder, tasks)]

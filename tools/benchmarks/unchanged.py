@@ -54,8 +54,8 @@ def tasks(folder):
             "Each added unchanged `tfjob` task",
             f"{added['ours'] * 1000:.0f} ms ({cheaper:.0f} times cheaper)",
             f"{peer}: {added['peer'] * 1000:.0f} ms; `debug`: {added['debug'] * 1000:.0f} ms",
-            "20 times cheaper",
-            cheaper >= 20,
+            "25 times cheaper",
+            cheaper >= 25,
         ),
         Row(
             f"A playbook of {MANY} unchanged jobs",
