@@ -10,16 +10,16 @@ from . import distant, recovery, scale, sources, starting, transfer, unchanged, 
 
 BENCHMARKS = {
     "tasks": unchanged.tasks,
+    "sweep": distant.sweeps,
+    "loop": distant.loop,
+    "files": sources.many_files,
+    "shards": sources.large_files,
+    "transfer": transfer.gibibyte,
+    "download": sources.download,
+    "start": starting.torchjob,
     "scale": scale.many_jobs,
     "failure": waiting.failure,
     "quiet": waiting.quiet,
-    "transfer": transfer.gibibyte,
-    "sweep": distant.sweeps,
-    "loop": distant.loop,
-    "download": sources.download,
-    "files": sources.many_files,
-    "shards": sources.large_files,
-    "start": starting.torchjob,
     "pets": unchanged.pets,
     "recovery": recovery.after_events,
     "supervisor": recovery.supervisor_memory,
@@ -32,6 +32,5 @@ print("| Work | kubetrain.core | Beside | Target | Met |\n|---|---|---|---|---|"
 for name in chosen:
     with tempfile.TemporaryDirectory() as folder:
         for row in BENCHMARKS[name](Path(folder)):
-            print(
-                f"| {row.work} | {row.ours} | {row.beside} | {row.target} | {'yes' if row.met else 'no'} |", flush=True
-            )
+            met = row.target and ("yes" if row.met else "no")
+            print(f"| {row.work} | {row.ours} | {row.beside} | {row.target} | {met} |", flush=True)

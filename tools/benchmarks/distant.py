@@ -4,7 +4,19 @@ import os
 
 from support.tasks import run_playbook, write_playbook
 
-from .harness import Row, audited, distant_cluster, fresh_namespace, medians, peer_environment, seconds, unchanged_run
+from .harness import (
+    DISTANT,
+    LOOPBACK,
+    Row,
+    audited,
+    both_links,
+    distant_cluster,
+    fresh_namespace,
+    medians,
+    peer_environment,
+    seconds,
+    unchanged_run,
+)
 
 POINTS, LOOPED = 200, 50
 
@@ -12,9 +24,9 @@ POINTS, LOOPED = 200, 50
 def sweeps(folder):
     """The jobs are suspended, so that no pods compete for the cores."""
     image, rows = os.environ["KUBETRAIN_TEST_IMAGE"], []
-    for title, is_distant, unchanged_target in (("loopback", False, 2.5), ("30 ms", True, 6)):
-        with fresh_namespace() as namespace, distant_cluster(folder) as link:
-            env = peer_environment() | ({"KUBECONFIG": str(link.kubeconfig)} if is_distant else {})
+    for title, kubeconfig in both_links(folder):
+        with fresh_namespace() as namespace:
+            env = peer_environment() | {"KUBECONFIG": kubeconfig}
             sweep = {"name": "ours", "namespace": namespace.name, "kind": "tfjob", "state": "suspended"}
             sweep |= {"job": {"image": image, "command": ["true"]}, "grid": {"N": list(range(POINTS))}}
             manifests = [_suspended_job(f"peer-{n}", namespace.name, image) for n in range(POINTS)]
@@ -27,7 +39,8 @@ def sweeps(folder):
             took = medians({who: unchanged_run(playbook, env=env) for who, playbook in playbooks.items()})
             with audited(namespace) as requests:
                 unchanged_run(playbooks["ours"], env=env)()
-        rows += [_row(f"Creating a `sweep` of {POINTS}, {title}", made, 3)] if is_distant else []
+        made_target, unchanged_target = (3, 6) if title == DISTANT else (0, 2.5)
+        rows.append(_row(f"Creating a `sweep` of {POINTS}, {title}", made, made_target))
         rows.append(_row(f"An unchanged `sweep` of {POINTS}, {title}", took, unchanged_target, len(requests)))
     return rows
 
@@ -40,17 +53,22 @@ def loop(folder):
         apart = write_playbook(folder, [{"kubetrain.core.tfjob": {**job, "name": name}} for name in names])
         _changing_run(looped, {})()
         took = medians({"looped": unchanged_run(looped, env=env), "apart": unchanged_run(apart, env=env)})
+        near = medians({"looped": unchanged_run(looped), "apart": unchanged_run(apart)})
         before = link.connections
         unchanged_run(looped, env=env)()
         connections = link.connections - before
     ours, beside = f"{took['looped']:.1f} s on {connections} connection", f"{LOOPED} tasks: {took['apart']:.1f} s"
-    return [Row(f"A loop of {LOOPED} unchanged jobs, 30 ms", ours, beside, "one connection", connections == 1)]
+    work = f"A loop of {LOOPED} unchanged jobs"
+    return [
+        Row(f"{work}, {LOOPBACK}", f"{near['looped']:.1f} s", f"{LOOPED} tasks: {near['apart']:.1f} s"),
+        Row(f"{work}, {DISTANT}", ours, beside, "one connection", connections == 1),
+    ]
 
 
 def _row(work, took, target, requests=None):
     faster = took["peer"] / took["ours"]
     ours = f"{took['ours']:.1f} s ({faster:.1f} times as fast)" + (f", {requests} requests" if requests else "")
-    wanted = f"{target} times as fast" + (", at most 5 requests" if requests else "")
+    wanted = f"{target} times as fast" + (", at most 5 requests" if requests else "") if target else ""
     return Row(work, ours, f"one `k8s` task: {took['peer']:.1f} s", wanted, faster >= target and (requests or 0) <= 5)
 
 

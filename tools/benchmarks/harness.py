@@ -16,6 +16,7 @@ from support.tasks import run_playbook
 
 REPEATS = 3
 ROUND_TRIP = 0.03
+LOOPBACK, DISTANT = "loopback", "30 ms"
 #: Bytes a second for each connection, where a row has a cap.
 CAP = 25_000_000
 
@@ -25,8 +26,9 @@ class Row:
     work: str
     ours: str
     beside: str
-    target: str
-    met: bool
+    #: Empty for a row that has a target only on the other link.
+    target: str = ""
+    met: bool = False
 
 
 @contextmanager
@@ -42,6 +44,13 @@ def fresh_namespace():
 
 def distant_cluster(folder, cap=None):
     return cluster_behind_link(folder, ROUND_TRIP, cap)
+
+
+def both_links(folder):
+    """Yields each link's title and its kubeconfig."""
+    yield LOOPBACK, os.environ["KUBECONFIG"]
+    with distant_cluster(folder) as link:
+        yield DISTANT, str(link.kubeconfig)
 
 
 def peer_environment():

@@ -5,13 +5,14 @@ import re
 import subprocess
 import time
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 from support.object_stores import ServerPod
 from support.tasks import Tasks, run_playbook, write_playbook
 
 from ..cluster.tools import conda_prefix
-from .harness import CAP, Row, fresh_namespace, medians, seconds
+from .harness import CAP, Row, both_links, fresh_namespace, medians, seconds
 
 DOWNLOAD_BYTES, FILES = 2 << 30, 100_000
 SHARDS, SHARD_BYTES = 160, 64 << 20
@@ -52,13 +53,14 @@ def many_files(folder):
         path = source / f"{number % 100}" / f"{number}.bin"
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(os.urandom(1000))
-    with _loader_of(source) as load:
-        first = seconds(lambda: load(True))
-        unchanged = _unchanged_row(f"{FILES:,} files", source, load)
-        path.write_bytes(os.urandom(1000))
-        edited = seconds(lambda: load(True))
-    changed = f"{edited:.1f} s", f"the first load: {first:.1f} s"
-    return [unchanged, Row("One changed file among them", *changed, "a fifth", edited <= first / 5)]
+    for title, kubeconfig in both_links(folder):
+        with _loader_of(source) as load:
+            first = seconds(partial(load, True, kubeconfig))
+            yield _unchanged_row(f"{FILES:,} files, {title}", source, partial(load, False, kubeconfig))
+            path.write_bytes(os.urandom(1000))
+            edited = seconds(partial(load, True, kubeconfig))
+        changed = f"{edited:.1f} s", f"the first load: {first:.1f} s"
+        yield Row(f"One changed file among them, {title}", *changed, "a fifth", edited <= first / 5)
 
 
 def large_files(folder):
@@ -69,30 +71,34 @@ def large_files(folder):
             file.write(os.urandom(1000))
             file.truncate(SHARD_BYTES)  # Neither side reads the content in what is timed.
     with _loader_of(source) as load:
-        load(True)
-        return [_unchanged_row(f"{SHARDS * SHARD_BYTES >> 30} GiB in {SHARDS} files", source, load)]
+        load(True, os.environ["KUBECONFIG"])
+        for title, kubeconfig in both_links(folder):
+            what = f"{SHARDS * SHARD_BYTES >> 30} GiB in {SHARDS} files, {title}"
+            yield _unchanged_row(what, source, partial(load, False, kubeconfig))
 
 
 @contextmanager
 def _loader_of(source):
     """Yields a function that loads the folder, without Ansible's start, and checks whether that changed the claim."""
-    subprocess.run(["cp", "-a", source, source.with_name("copy")], check=True)
+    subprocess.run(["cp", "-aT", source, source.with_name("copy")], check=True)
     time.sleep(3)  # A file that has only just changed is read each time.
     os.sync()
     with fresh_namespace() as namespace:
         tasks = Tasks(source.parent, "direct", {"namespace": namespace.name})
         options = {"name": "data", "size": "12Gi", "sources": [{"src": str(source), "dest": "data"}]}
 
-        def load(changes):
-            result = tasks.ok("pvc_data", environment={"XDG_CACHE_HOME": str(source.parent)}, **options)
+        cache = {"XDG_CACHE_HOME": str(source.with_name(namespace.name))}  # So that a first load reads each file.
+
+        def load(changes, kubeconfig):
+            result = tasks.ok("pvc_data", environment=cache, kubeconfig=kubeconfig, **options)
             assert result["changed"] is changes
 
         yield load
 
 
-def _unchanged_row(what, source, load):
+def _unchanged_row(what, source, ours):
     dry_run = [conda_prefix("rsync") / "bin" / "rsync", "-an", f"{source}/", source.with_name("copy")]
-    took = medians({"ours": lambda: load(False), "rsync": lambda: subprocess.run(dry_run, check=True)})
+    took = medians({"ours": ours, "rsync": lambda: subprocess.run(dry_run, check=True)})
     ratio = took["ours"] / took["rsync"]
     times = f"{took['ours']:.2f} s ({ratio:.1f} times)", f"`rsync -an`: {took['rsync']:.2f} s"
     return Row(f"An unchanged local source of {what}", *times, "at most 3 times", ratio <= 3)

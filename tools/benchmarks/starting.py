@@ -8,28 +8,27 @@ from concurrent.futures import ThreadPoolExecutor
 
 from support.tasks import Tasks
 
-from .harness import REPEATS, Row, distant_cluster, fresh_namespace
+from .harness import REPEATS, Row, both_links, fresh_namespace
 from .pods import PODS, SCRIPT, plain_job, running, watching
 
 
 def torchjob(folder):
     """Without Ansible's start. Each job is the first of its namespace, so ours also makes its supervisor's account."""
     image, rows = os.environ["KUBETRAIN_TEST_IMAGE"], []
-    with distant_cluster(folder) as link:
-        for title, kubeconfig in (("loopback", os.environ["KUBECONFIG"]), ("30 ms", str(link.kubeconfig))):
+    for title, kubeconfig in both_links(folder):
 
-            def ours(namespace, kubeconfig=kubeconfig):
-                tasks = Tasks(folder, defaults={"namespace": namespace.name, "kubeconfig": kubeconfig})
-                tasks.ok("torchjob", name="start", image=image, command=SCRIPT, nodes=PODS)
+        def ours(namespace, kubeconfig=kubeconfig):
+            tasks = Tasks(folder, defaults={"namespace": namespace.name, "kubeconfig": kubeconfig})
+            tasks.ok("torchjob", name="start", image=image, command=SCRIPT, nodes=PODS)
 
-            def plain(namespace, kubeconfig=kubeconfig):
-                manifest = json.dumps(plain_job("start-worker", image))
-                namespace.kubectl("--kubeconfig", kubeconfig, "create", "--validate=false", "-f", "-", stdin=manifest)
+        def plain(namespace, kubeconfig=kubeconfig):
+            manifest = json.dumps(plain_job("start-worker", image))
+            namespace.kubectl("--kubeconfig", kubeconfig, "create", "--validate=false", "-f", "-", stdin=manifest)
 
-            rounds = [(_until_running(ours), _until_running(plain)) for _ in range(REPEATS)]
-            took, peer = map(statistics.median, zip(*rounds, strict=True))
-            work = f"From submitting a two-node `torchjob` to both pods running, {title}"
-            rows.append(Row(work, f"{took:.1f} s", f"Indexed Job: {peer:.1f} s", "at most 2 s more", took <= peer + 2))
+        rounds = [(_until_running(ours), _until_running(plain)) for _ in range(REPEATS)]
+        took, peer = map(statistics.median, zip(*rounds, strict=True))
+        work = f"From submitting a two-node `torchjob` to both pods running, {title}"
+        rows.append(Row(work, f"{took:.1f} s", f"Indexed Job: {peer:.1f} s", "at most 2 s more", took <= peer + 2))
     return rows
 
 

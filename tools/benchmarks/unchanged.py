@@ -5,7 +5,17 @@ import subprocess
 
 from support.tasks import COLLECTION, run_playbook, write_playbook
 
-from .harness import Row, fresh_namespace, medians, peer_environment, peer_version, unchanged_run
+from .harness import (
+    DISTANT,
+    LOOPBACK,
+    Row,
+    distant_cluster,
+    fresh_namespace,
+    medians,
+    peer_environment,
+    peer_version,
+    unchanged_run,
+)
 
 MANY = 50
 
@@ -45,18 +55,14 @@ def tasks(folder):
             assert run_playbook(playbooks[who, MANY], env=env).returncode == 0
         namespace.kubectl("wait", "jobs", "--all", "--for=condition=Complete", "--timeout=600s")
         took = medians({key: unchanged_run(playbook, env=env) for key, playbook in playbooks.items()})
+        with distant_cluster(folder) as link:
+            env |= {"KUBECONFIG": str(link.kubeconfig)}
+            far = medians({key: unchanged_run(playbook, env=env) for key, playbook in playbooks.items()}, repeats=1)
 
-    added = {who: (took[who, MANY] - took[who, 1]) / (MANY - 1) for who in lists}
-    cheaper, faster = added["peer"] / added["ours"], took["peer", MANY] / took["ours", MANY]
-    peer = f"`kubernetes.core.k8s` {peer_version()}"
+    faster = took["peer", MANY] / took["ours", MANY]
     return [
-        Row(
-            "Each added unchanged `tfjob` task",
-            f"{added['ours'] * 1000:.0f} ms ({cheaper:.0f} times cheaper)",
-            f"{peer}: {added['peer'] * 1000:.0f} ms; `debug`: {added['debug'] * 1000:.0f} ms",
-            "25 times cheaper",
-            cheaper >= 25,
-        ),
+        _added_row(LOOPBACK, took, "25 times cheaper"),
+        _added_row(DISTANT, far),
         Row(
             f"A playbook of {MANY} unchanged jobs",
             f"{took['ours', MANY]:.1f} s ({faster:.0f} times faster)",
@@ -72,6 +78,17 @@ def tasks(folder):
             took["ours", 1] <= took["peer", 1],
         ),
     ]
+
+
+def _added_row(link, took, target=""):
+    ours, peer, debug = ((took[who, MANY] - took[who, 1]) / (MANY - 1) * 1000 for who in ("ours", "peer", "debug"))
+    return Row(
+        f"Each added unchanged `tfjob` task, {link}",
+        f"{ours:.0f} ms ({peer / ours:.0f} times cheaper)",
+        f"`kubernetes.core.k8s` {peer_version()}: {peer:.0f} ms; `debug`: {debug:.0f} ms",
+        target,
+        peer / ours >= 25,
+    )
 
 
 def pets(folder):
