@@ -8,6 +8,8 @@ import ssl
 import tempfile
 from contextlib import suppress
 
+from ..module_utils._programs.common import times
+
 
 def warm_up() -> None:
     # OpenSSL loads its algorithms on first use. This handshake goes no further than a buffer.
@@ -15,5 +17,6 @@ def warm_up() -> None:
         client = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         client.wrap_bio(ssl.MemoryBIO(), ssl.MemoryBIO(), server_hostname="localhost").do_handshake()
     tempfile.gettempdir()
+    times.later(times.now(), 0)  # Python imports and compiles its parser of dates on first use.
     # A collection in a worker would touch, and so copy, every page of what has been imported.
     gc.freeze()

@@ -97,6 +97,7 @@ class LocalClaim:
         for lane in self.lanes:
             lane.process.kill()
             lane.process.wait()
+            Path(lane.process.args[-1]).unlink(missing_ok=True)
 
     def start_lane(self, *arguments):
         command = [self.python, "-IS", *boot_command(*arguments)[1:]]
