@@ -1,7 +1,7 @@
 ---
 namespace: kubetrain
 name: core
-version: 1.0.0
+version: 1.1.0
 readme: README.md
 authors:
   - kubetrain.core maintainers

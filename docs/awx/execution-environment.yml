@@ -18,9 +18,9 @@ dependencies:
     package_pip: ansible-runner
   galaxy:
     collections:
-      - name: collections/kubetrain-core-1.0.0.tar.gz
+      - name: collections/kubetrain-core-1.1.0.tar.gz
         type: file
 
 additional_build_files:
-  - src: ../../dist/kubetrain-core-1.0.0.tar.gz
+  - src: ../../dist/kubetrain-core-1.1.0.tar.gz
     dest: collections
