@@ -5,7 +5,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
 
 from .._core.errors import KubetrainError
@@ -21,7 +21,7 @@ Start = Callable[..., ExecStream]
 
 
 @contextmanager
-def open_lanes(start: Start, count: int) -> Iterator[dict[str, ExecStream]]:
+def open_lanes(start: Start, count: int, keep_alive: Callable[[], None]) -> Iterator[dict[str, ExecStream]]:
     """By the address at which the loader takes each. One that cannot be had is done without."""
     with ExitStack() as opened:
 
@@ -34,6 +34,8 @@ def open_lanes(start: Start, count: int) -> Iterator[dict[str, ExecStream]]:
 
         addresses = [f"{loader_boot.SCRATCH}/lane-{os.urandom(8).hex()}" for _ in range(count)]
         with ThreadPoolExecutor(LANES) as pool:
-            streams = list(pool.map(open_lane, addresses))
-        lanes = {address: stream for address, stream in zip(addresses, streams, strict=True) if stream}
+            opening = {address: pool.submit(open_lane, address) for address in addresses}
+            while wait(opening.values(), timeout=1).not_done:  # A proxy may leave one unanswered until it times out.
+                keep_alive()
+        lanes = {address: stream for address, future in opening.items() if (stream := future.result())}
         yield lanes if len(lanes) > 1 else {}

@@ -143,7 +143,8 @@ class Session:
             self._stream.write(wire.frame(wire.PING))
 
     def _lanes(self, size: int) -> AbstractContextManager[dict[str, ExecStream]]:
-        return open_lanes(self._start, self._lane_count if size >= FEWEST_BYTES and self._lane_count > 1 else 0)
+        count = self._lane_count if size >= FEWEST_BYTES and self._lane_count > 1 else 0
+        return open_lanes(self._start, count, self.keep_alive)
 
     @contextmanager
     def _explaining(self, stream: ExecStream) -> Iterator[None]:

@@ -1,10 +1,12 @@
 """Large transfers, which take several connections."""
 
+import errno
 import filecmp
 import os
 
 import pytest
 from ansible_collections.kubetrain.core.plugins.module_utils._data.lanes import FEWEST_BYTES, LANES
+from ansible_collections.kubetrain.core.plugins.module_utils._programs.loader.tree import TreeWriter
 from support.cluster import eventually
 from support.link import cluster_behind_link
 
@@ -53,3 +55,19 @@ def test_a_loader_that_is_deleted_during_a_large_upload_is_named_as_the_cause(
 
         assert "was deleted or evicted" in loading.result()["msg"]
     assert tasks.ok("pvc_data", **options)["sources"][0]["bytes"] == big.stat().st_size
+
+
+@pytest.mark.slow
+@pytest.mark.in_process
+def test_a_disk_that_fills_during_a_large_fetch_is_named_and_frees_the_claim(
+    tasks, namespace, big, tmp_path, monkeypatch
+):
+    def fill_up(_writer, _path, entry, take):
+        next(take(entry.size))
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    tasks.ok("pvc_data", name="data", size="1Gi", sources=[{"src": str(big)}])
+    monkeypatch.setattr(TreeWriter, "add_described", fill_up)
+
+    assert "No space left" in tasks.fails("pvc_fetch", name="data", path="big", dest=str(tmp_path / "back"))["msg"]
+    eventually(lambda: not namespace.names("pods"), "the loader to go")

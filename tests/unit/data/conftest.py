@@ -24,9 +24,10 @@ from support.web_server import WebServer
 _START = """
 import sys
 sys.path.insert(0, sys.argv[1])
-from loader import present, server, transfer
+from loader import link, present, server, transfer
 present.SETTLED_SECONDS = 0.02
 transfer.RETRY_DELAYS = (0, 0)
+{settings}
 server.main(*sys.argv[2:])
 """
 
@@ -45,8 +46,8 @@ class _Pipes:
         return self
 
     def __exit__(self, *_error):
+        """Like containerd, it leaves stdout open and unread."""
         self.process.stdin.close()
-        self.process.stdout.close()
 
     def write(self, data):
         self.sent += len(data)
@@ -71,7 +72,7 @@ class LocalClaim:
     """The real loader program, as it is shipped to a pod, at work on a local folder."""
 
     def __init__(self, folder, python):
-        self.python = python
+        self.python, self.settings = python, ""
         self.root, self.secrets, self.scratch = (folder / name for name in ("claim", "secrets", "scratch"))
         for path in (self.root, self.scratch):
             path.mkdir()
@@ -87,7 +88,8 @@ class LocalClaim:
 
     @contextmanager
     def session(self):
-        command = [self.python, "-IS", "-c", _START, self.scratch / "program.zip", self.scratch, self.root]
+        start = _START.format(settings=self.settings)
+        command = [self.python, "-IS", "-c", start, self.scratch / "program.zip", self.scratch, self.root]
         pipe = subprocess.PIPE
         env = {"SSL_CERT_FILE": os.devnull}  # Reading the authorities would take much of each load.
         with subprocess.Popen([*command, self.secrets], stdin=pipe, stdout=pipe, bufsize=0, env=env) as process:
@@ -97,6 +99,7 @@ class LocalClaim:
         for lane in self.lanes:
             lane.process.kill()
             lane.process.wait()
+            lane.process.stdout.close()
             Path(lane.process.args[-1]).unlink(missing_ok=True)
 
     def start_lane(self, *arguments):
@@ -105,13 +108,14 @@ class LocalClaim:
         self.lanes.append(lane)
         return lane
 
-    def load(self, *given, verify=False, busy=()):
+    def load(self, *given, verify=False, busy=(), after_staging=lambda: None):
         sources = _parse(*given)
         with self.session() as session:
             session.ask("open", orders=[asdict(source.order) for source in sources])
             damaged = [
                 path for index, source in enumerate(sources) for path in stage(session, index, source, verify, [])
             ]
+            after_staging()
             plan = session.ask("plan")
             blocked = session.ask("commit", busy_folders=list(busy))["blocked"]
         records = parse_receipt(plan["receipt"])[0]

@@ -72,13 +72,42 @@ def put_a_pipe(folder):
     os.mkfifo(folder / "a/same")
 
 
-@pytest.mark.parametrize("meddle", [edit_in_secret, swap_folders, put_a_pipe, lambda d: shutil.rmtree(d / "b")])
+MEDDLING = [edit_in_secret, swap_folders, put_a_pipe, lambda d: shutil.rmtree(d / "b")]
+
+
+@pytest.mark.parametrize("meddle", MEDDLING)
 def test_what_a_job_did_to_a_loaded_file_is_noticed(claim, source, meddle):
     meddle(claim.root / "d")
 
     claim.load(source)
 
     assert read_files(claim.root / "d") == {**FILES, "a/edited": b"3"}
+
+
+@pytest.mark.parametrize("meddle", MEDDLING)
+def test_what_a_job_does_during_the_load_is_not_vouched_for(claim, source, meddle):
+    with pytest.raises(Problem, match=r"something changed 'd/[ab]/same' on the claim during the load"):
+        claim.load(source, after_staging=lambda: meddle(claim.root / "d"))
+
+    assert claim.load(source).written
+    assert read_files(claim.root / "d") == {**FILES, "a/edited": b"3"}
+
+
+def test_a_mode_that_a_kubelet_sets_during_the_load_is_no_change(claim, source):
+    assert claim.load(source, after_staging=lambda: (claim.root / "d/a/same").chmod(0o664)).written
+
+
+def test_folders_with_one_dest_each_keep_their_checksums(claim, tmp_path):
+    sources = [{"src": write_files(tmp_path / name, {f"{name}-same": name.encode()})} for name in "ab"]
+    claim.load(*sources)
+    time.sleep(0.05)
+    for name in "ab":
+        write_files(tmp_path / name, {f"{name}-new": b""})
+        claim.load(*sources)
+
+    notes = [json.loads(note.read_text())["files"] for note in (claim.root / ".kubetrain/checksums").iterdir()]
+    inodes = {int(state.split()[0]) for note in notes for state in note}
+    assert inodes >= {(claim.root / f"{name}-same").stat().st_ino for name in "ab"}
 
 
 def test_a_file_behind_a_link_is_not_in_place(claim, source):

@@ -1,13 +1,14 @@
 """A large transfer takes several streams, and is as safe on them as on one."""
 
 import os
+import time
 
 import pytest
 from ansible_collections.kubetrain.core.plugins.module_utils._core.errors import ApiError
 from ansible_collections.kubetrain.core.plugins.module_utils._data import session as sessions
 from ansible_collections.kubetrain.core.plugins.module_utils._data.lanes import LANES
-from ansible_collections.kubetrain.core.plugins.module_utils._kube.exec_stream import StreamEnded
-from ansible_collections.kubetrain.core.plugins.module_utils._programs.loader import tree
+from ansible_collections.kubetrain.core.plugins.module_utils._kube.exec_stream import SILENCE_SECONDS, StreamEnded
+from ansible_collections.kubetrain.core.plugins.module_utils._programs.loader import link, tree
 from ansible_collections.kubetrain.core.plugins.module_utils._programs.loader.problem import Problem
 from support.archives import read_files, write_files
 
@@ -133,3 +134,35 @@ def test_a_fetch_whose_lane_is_cut_counts_as_a_lost_connection(claim, tmp_path):
         fetch(claim, tmp_path / "out")
 
     assert not ended.value.outcome
+
+
+@pytest.mark.timeout(60)
+def test_the_loader_lets_go_of_a_fetch_that_the_controller_gave_up(claim):
+    write_files(claim.root, {"f": DATA})
+    with claim.session() as session:
+        session.ask("scan", path="")
+        with pytest.raises(OSError, match="dest is full"), session.download(["f"], len(DATA)):
+            raise OSError("dest is full")
+
+        with pytest.raises(StreamEnded):
+            session.ask("retire")
+
+        assert session.receive() == {"result": {}} and (claim.scratch / "retired").exists()
+
+
+def test_the_controller_gives_up_on_a_silent_lane_before_the_loader_gives_up_on_it():
+    assert link.SILENCE_SECONDS_WITH_LANES > SILENCE_SECONDS + 30
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("waiting_for", ["a lane to open", "a lane's data"])
+def test_the_loader_outlasts_a_controller_that_waits(claim, tmp_path, monkeypatch, waiting_for):
+    monkeypatch.setattr(sessions, "_PING_SECONDS", 0.1)
+    claim.settings, start = "link.SILENCE_SECONDS = 4", claim.start_lane
+    write_files(claim.root, {"f": DATA})
+    if waiting_for == "a lane to open":
+        claim.start_lane = lambda *arguments: time.sleep(7) or start(*arguments)
+    else:
+        meddle_with_second_lane(claim, "read", lambda _lane: time.sleep(7))
+
+    assert fetch(claim, tmp_path / "out") == {"f": DATA}

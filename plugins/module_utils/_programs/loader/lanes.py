@@ -12,15 +12,17 @@ import itertools
 import os
 import select
 import socket
+from collections.abc import Callable
 
 from .wire import read_frame
 
 _PIPE_BYTES = 1 << 20
+_LOOK_UP_SECONDS = 0.2
 _F_SETPIPE_SZ = 1031  # Python names it from 3.10.
 
 
 class LaneCut(Exception):
-    """One of the streams has ended or fallen silent."""
+    """One of the streams has ended or fallen silent, or the controller has given up on them."""
 
 
 class _Lane:
@@ -29,6 +31,7 @@ class _Lane:
         self._holder = socket.socket(socket.AF_UNIX)
         self._holder.connect(address)
         self._incoming, self._outgoing = socket.recv_fds(self._holder, 1, 2)[1]
+        os.set_blocking(self._outgoing, False)
 
     def read(self, size: int) -> bytes:
         pieces = []
@@ -39,10 +42,15 @@ class _Lane:
             size -= len(piece)
         return b"".join(pieces)
 
-    def write(self, data: bytes) -> None:
+    def write(self, data: bytes, is_abandoned: Callable[[], bool]) -> None:
+        """containerd keeps the pipe of a closed stream open, so a write to it would wait for ever."""
         rest = memoryview(data)
         while rest:
-            rest = rest[os.write(self._outgoing, rest) :]
+            if is_abandoned():
+                raise LaneCut
+            if select.select([], [self._outgoing], [], _LOOK_UP_SECONDS)[1]:
+                with contextlib.suppress(BlockingIOError):
+                    rest = rest[os.write(self._outgoing, rest) :]
 
     def widen(self) -> None:
         """So that a stream goes on flowing while the others have their turn."""
@@ -57,7 +65,8 @@ class _Lane:
 
 
 class Lanes:
-    def __init__(self, addresses: list[str], patience: float) -> None:
+    def __init__(self, addresses: list[str], patience: float, is_abandoned: Callable[[], bool]) -> None:
+        self._is_abandoned = is_abandoned
         try:
             self._lanes = [_Lane(address, patience) for address in addresses]
         except (OSError, ValueError):
@@ -74,7 +83,7 @@ class Lanes:
 
     def write(self, frame: bytes) -> None:
         try:
-            next(self._turns).write(frame)
+            next(self._turns).write(frame, self._is_abandoned)
         except OSError:
             raise LaneCut from None
 

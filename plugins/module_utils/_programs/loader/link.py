@@ -18,6 +18,8 @@ from .progress import Progress
 from .wire import DATA, LANES, MESSAGE, PING, DataReader, Message, data_frames, message_frame, read_frame
 
 SILENCE_SECONDS = 90
+#: A controller that waits on a lane sends no ping. This outlasts its own patience, after which it takes fewer lanes.
+SILENCE_SECONDS_WITH_LANES = 180
 
 
 class Link:
@@ -65,7 +67,7 @@ class Link:
         self._lanes, self._receives_on_lanes = None, False
 
     def _open_lanes(self, addresses: list[str]) -> Lanes:
-        self._lanes = Lanes(addresses, SILENCE_SECONDS)
+        self._lanes = Lanes(addresses, SILENCE_SECONDS, is_abandoned=lambda: not self._frames.empty())
         return self._lanes
 
     def _payloads(self) -> Iterator[bytes]:
@@ -109,9 +111,14 @@ class Link:
             time.sleep(1)
             self.send({"progress": str(self.progress)})
 
+    def _has_controller(self) -> bool:
+        if self._frames.full() or self._receives_on_lanes:  # A controller that waits for room to write sends no ping.
+            return True
+        patience = SILENCE_SECONDS_WITH_LANES if self._lanes else SILENCE_SECONDS
+        return time.monotonic() - self._last_heard < patience
+
     def _watch(self) -> None:
-        # A controller that waits for room to write sends no ping.
-        while self._frames.full() or self._receives_on_lanes or time.monotonic() - self._last_heard < SILENCE_SECONDS:
+        while self._has_controller():
             with contextlib.suppress(OSError):
                 os.utime(self._heartbeat_path)
             time.sleep(1)

@@ -8,9 +8,12 @@ import json
 import os
 import stat
 import tempfile
-from collections.abc import Collection
+from collections.abc import Iterable
 
+from .change import Staged
 from .change_times import SETTLED_SECONDS, keeps_change_times, state_of
+from .problem import Problem
+from .receipt import Order, Record
 from .tree import EXECUTABLE, STATE_FOLDER, Advance, Entry, Manifest, digest_of, is_folder, join, matches
 from .volume import remove
 
@@ -18,67 +21,79 @@ FORMAT_VERSION = 1
 
 
 class PresentFiles:
-    """Keeps a note of checksums for each dest. Losing one only costs time."""
+    """Keeps a note of checksums for each source. Losing one only costs time."""
 
     def __init__(self, root: str, advance: Advance) -> None:
         self._root, self._advance = root, advance
         self._notes = os.path.join(root, STATE_FOLDER, "checksums")
-        self._seen: dict[str, dict[str, str]] = {}
+        #: Checksums by state, for each note. The unproven are good enough for this load, but not for a later one.
+        self._proven: dict[str, dict[str, str]] = {}
+        self._unproven: dict[str, str] = {}
         self._real_folders = {"": True}
 
-    def among(self, dest: str, manifest: Manifest, reread: bool) -> set[str]:
-        """The files that are under `dest` as the manifest describes them, with no link on the way."""
-        noted = {} if reread else self._read_note(dest)
-        seen, settled_before, present = self._seen.setdefault(dest, {}), self._settled_before(), set()
+    def among(self, order: Order, manifest: Manifest, reread: bool) -> set[str]:
+        """The files that are under the dest as the manifest describes them, with no link on the way."""
+        note = self._note_path(order)
+        noted = {} if reread else self._read_note(note)
+        proven, settled_before, present = self._proven.setdefault(note, {}), self._settled_before(), set()
         for path, entry in manifest.items():
-            place = join(dest, path)
-            if not (entry.is_file and self._is_real_folder(place.rpartition("/")[0])):
-                continue
-            location = f"{self._root}/{place}"
-            found = _fresh_status(location)
-            if found and _fits(found, entry):
-                state = state_of(found)
-                if noted.get(state) == entry.value or matches(location, entry, self._advance):
-                    present.add(path)
-                    if _proves(found, settled_before):
-                        seen[state] = entry.value
+            if found := self._status_if_matching(join(order.dest, path), entry, noted):
+                present.add(path)
+                (proven if _proves(found, settled_before) else self._unproven)[state_of(found)] = entry.value
         return present
 
-    def add_arrived(self, dest: str, folder: str, manifest: Manifest) -> None:
+    def add_arrived(self, order: Order, folder: str, manifest: Manifest) -> None:
         """Files that were checked as they were written. A change time lasts if only a folder above is renamed."""
-        seen, settled_before = self._seen.setdefault(dest, {}), self._settled_before()
+        proven, settled_before = self._proven[self._note_path(order)], self._settled_before()
         for path, entry in manifest.items():
             if entry.is_file and _proves(found := os.lstat(f"{folder}/{path}"), settled_before):
-                seen[state_of(found)] = entry.value
+                proven[state_of(found)] = entry.value
 
-    def save(self, dests: Collection[str]) -> None:
-        """Keeps the notes of these dests alone."""
+    def confirm(self, source: Staged) -> None:
+        """A job can write to the claim while the other files arrive."""
+        proven = self._proven.get(self._note_path(source.order), {})
+        known = {**proven, **self._unproven} if source.in_place and self._unproven else proven
+        self._real_folders = {"": True}
+        for place in source.in_place:
+            if not self._status_if_matching(place, source.manifest[place], known):
+                raise Problem(f"something changed {place!r} on the claim during the load. Run again to put it back.")
+
+    def save(self, records: Iterable[Record]) -> None:
+        """Keeps the notes of these sources alone."""
+        wanted = {self._note_path(record) for record in records}
         with contextlib.suppress(OSError):
-            for path in {os.path.join(self._notes, name) for name in os.listdir(self._notes)} - {
-                self._note_path(dest) for dest in dests
-            }:
+            for path in {os.path.join(self._notes, name) for name in os.listdir(self._notes)} - wanted:
                 remove(path)
-        for dest, seen in self._seen.items():
+        for path, proven in self._proven.items():
             with contextlib.suppress(OSError):
-                self._write_note(self._note_path(dest), seen)
+                self._write_note(path, proven)
 
-    def _write_note(self, path: str, seen: dict[str, str]) -> None:
+    def _status_if_matching(self, place: str, entry: Entry, known: dict[str, str]) -> os.stat_result | None:
+        if not (entry.is_file and self._is_real_folder(place.rpartition("/")[0])):
+            return None
+        location = f"{self._root}/{place}"
+        found = _fresh_status(location)
+        if not (found and _fits(found, entry)):
+            return None
+        return found if known.get(state_of(found)) == entry.value or matches(location, entry, self._advance) else None
+
+    def _write_note(self, path: str, proven: dict[str, str]) -> None:
         os.makedirs(self._notes, exist_ok=True)
         remove(path)
         try:
             with open(path, "w", encoding="ascii") as file:
-                file.write(json.dumps({"version": FORMAT_VERSION, "files": seen}))
+                json.dump({"version": FORMAT_VERSION, "files": proven}, file)
         except OSError:
             remove(path)  # The volume is full.
 
-    def _read_note(self, dest: str) -> dict[str, str]:
-        with contextlib.suppress(OSError, ValueError, KeyError, TypeError), open(self._note_path(dest), "rb") as file:
+    def _read_note(self, path: str) -> dict[str, str]:
+        with contextlib.suppress(OSError, ValueError, KeyError, TypeError), open(path, "rb") as file:
             note = json.load(file)
             return dict(note["files"]) if note["version"] == FORMAT_VERSION else {}
         return {}
 
-    def _note_path(self, dest: str) -> str:
-        return os.path.join(self._notes, f"{digest_of([dest])[:32]}.json")
+    def _note_path(self, source: Order | Record) -> str:
+        return os.path.join(self._notes, f"{digest_of([source.dest, source.origin])[:32]}.json")
 
     def _settled_before(self) -> int:
         """By the volume's clock, which on a file server is not the node's."""

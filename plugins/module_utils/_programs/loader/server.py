@@ -145,6 +145,8 @@ class Server:
 
     def plan(self) -> Message:
         self._progress.begin("comparing with the claim")
+        for source in self._staged:
+            self._present.confirm(source)
         self._change = plan_change(self._volume, self._orders, self._staged, self._progress.advance)
         return {
             "written": [source.order.key for source in self._change.incoming],
@@ -159,7 +161,7 @@ class Server:
             with self._link.uninterrupted:
                 apply_change(self._volume, self._change)
         self._volume.tidy()
-        self._present.save({record.dest for record in self._change.records})
+        self._present.save(self._change.records)
         return {"blocked": []}
 
     def scan(self, path: str) -> Message:

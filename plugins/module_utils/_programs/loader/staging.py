@@ -156,7 +156,7 @@ class Stager:
         manifest = parse_manifest(self._link.receive()["manifest"])
         writer = TreeWriter(self._target, self._progress.advance)
         self._progress.begin(f"comparing {self._order.origin}")
-        present = self._present.among(dest, manifest, reread=verify)
+        present = self._present.among(self._order, manifest, reread=verify)
         missing = {path: entry for path, entry in manifest.items() if path not in present}
         require_room(self._work, total_size(missing), "uploading it")
         self._progress.begin(f"uploading {self._order.origin}", total_size(missing))
@@ -165,7 +165,7 @@ class Stager:
         for path, entry in missing.items():
             if not writer.add_described(path, entry, data.take):
                 raise Problem(f"checksum mismatch in {path!r}. {_CHANGED_IN_TRANSIT}")
-        self._present.add_arrived(dest, self._target, missing)
+        self._present.add_arrived(self._order, self._target, missing)
         placed = {join(dest, path): entry for path, entry in manifest.items()}
         return Staged(self._order, self._tree, placed, in_place=frozenset(join(dest, path) for path in present))
 
