@@ -2,6 +2,7 @@ import os
 
 import pytest
 from ansible_collections.kubetrain.core.plugins.module_utils._data import session
+from ansible_collections.kubetrain.core.plugins.module_utils._programs.loader.wire import DataReader
 from support.archives import read_files, write_files
 from support.fault_proxy import CUT_BEFORE
 
@@ -69,17 +70,17 @@ def test_a_cut_fetch_leaves_the_earlier_copy_and_the_next_completes(tasks, names
     data = os.urandom(40 << 20)
     tasks.ok("pvc_data", name="data", size="1Gi", sources=[{"src": write_files(tmp_path / "in", {"model": data})}])
     args = {"name": "data", "path": ".", "dest": write_files(tmp_path / "out", {"model": b"earlier"})}
-    read = session.Session._read
+    take = DataReader.take
 
-    def cut_once_data_flows(self):
-        if payload := read(self):
+    def cut_once_data_flows(self, size):
+        for piece in take(self, size):
             proxy.fault = lambda request: CUT_BEFORE if "/exec" in request.path else None
             proxy.cut_open_connections()
-        return payload
+            yield piece
 
     with monkeypatch.context() as patch:
         patch.setattr(session, "RECONNECT_DELAYS", (0,))
-        patch.setattr(session.Session, "_read", cut_once_data_flows)
+        patch.setattr(DataReader, "take", cut_once_data_flows)
         assert (
             "connection through the API server was lost" in tasks.fails("pvc_fetch", **args, **proxy.connection)["msg"]
         )
