@@ -8,7 +8,6 @@ from typing import Any
 from ansible.errors import AnsibleFilterError
 
 from ..module_utils._core.errors import KubetrainError
-from ..plugin_utils._gpu_check import gpu_check
 
 DOCUMENTATION = r"""
 name: gpu_check
@@ -45,6 +44,9 @@ _value:
 
 
 def check_options(job: Mapping[str, Any], program: str, advice: str) -> dict[str, Any]:
+    # Ansible loads every filter of a collection to find one, and this import brings the Kubernetes client.
+    from ..plugin_utils._gpu_check import gpu_check
+
     try:
         return gpu_check(dict(job), program, advice)
     except KubetrainError as error:

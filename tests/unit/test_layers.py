@@ -3,6 +3,7 @@
 import ast
 import functools
 import re
+import subprocess
 import sys
 
 import pytest
@@ -126,3 +127,12 @@ def test_one_file_writes_the_verdict():
         return "VERDICT_ANNOTATION" in map(ast.unparse, keys)
 
     assert list(filter(writes, FILES)) == ["_programs/common/verdict"]
+
+
+def test_loading_the_filters_does_not_import_the_kubernetes_client():
+    """Ansible loads them all, in each task that uses one."""
+    names = [path.stem for path in (COLLECTION / "plugins/filter").glob("*.py")]
+    imports = "".join(f"import ansible_collections.kubetrain.core.plugins.filter.{name}\n" for name in names)
+    program = f"{imports}import sys; print('kubernetes' in sys.modules)"
+
+    assert names and subprocess.check_output([sys.executable, "-c", program], text=True) == "False\n"
