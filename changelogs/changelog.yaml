@@ -122,6 +122,8 @@ releases:
           earlier prepare job was deleted or failed.
         - etjob - under et-operator, workers that die at their start fail the wait
           with their log.
+        - gpu_node - a node that an earlier run left drained is finished first, so
+          that it cannot turn away the other nodes of the same run.
         - gpu_node - an empty role variable no longer hides the module default of
           its option.
         - gpu_node - on Debian 13 the default driver branch is 595, since NVIDIA's

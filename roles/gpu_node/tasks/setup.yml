@@ -15,13 +15,18 @@
     - __gpu_node_plan.toolkit.managed
     - __gpu_node_plan.toolkit.install or __gpu_node_plan.toolkit.unheld | length > 0
 
+# Hosts take their turns in no fixed order, and no other may be drained while this one is.
+- name: Setup | Finish a node that an earlier run left drained
+  ansible.builtin.include_tasks: reboot.yml
+  when: __gpu_node_cluster_node.drained | default(false)
+
 # The loop makes this a separate include for each host, and the linear strategy runs those one after another.
 - name: Setup | Reboot the hosts that need it, one at a time
   ansible.builtin.include_tasks: reboot.yml
   loop: "{{ [inventory_hostname] }}"
   loop_control:
     loop_var: __gpu_node_turn
-  when: __gpu_node_plan.driver.reboot or __gpu_node_cluster_node.drained | default(false)
+  when: __gpu_node_plan.driver.reboot and not __gpu_node_cluster_node.drained | default(false)
 
 - name: Setup | Give the container runtime an nvidia handler
   kubetrain.core.gpu_runtime: # noqa: args[module]

@@ -81,4 +81,4 @@ def test_a_loader_that_no_node_takes_names_the_volume(tasks, namespace):
 
     refusal = tasks.fails("pvc_fetch", name="data", path=".", dest="out", node_selector={"zone": "b"}, start_timeout=2)
 
-    assert f"volume {namespace.get('pvc', 'data')['spec']['volumeName']} was made for node" in refusal["msg"]
+    assert f"volume {namespace.get('pvc', 'data')['spec']['volumeName']}, made for node" in refusal["msg"]

@@ -94,20 +94,23 @@ def test_hosts_change_driver_one_at_a_time_and_drained(fleet, join, add_pod, nam
 @pytest.mark.slow
 @takes_turns
 def test_a_node_that_comes_back_broken_stops_the_others_and_is_finished_later(fleet, join):
-    (broken, first), (waiting, second) = join(), join()
+    joined = join(), join()
     for host in fleet.hosts:
         install_driver(host, "580.95.05", loaded="580.82.07")
-    broken.write("/etc/secure-boot", "")
+        host.write("/etc/secure-boot", "")
 
     done = fleet.role(gpu_node_allow_reboot=True)
 
+    # Whichever host answers first goes first.
+    (broken, first), (waiting, second) = sorted(joined, key=lambda pair: "reboot" not in pair[0].events())
     assert "stays drained" in verdict(done, broken), done.stdout
     assert "Secure Boot" in verdict(done, broken)
     assert f"node {first.name} still is" in verdict(done, waiting)
     assert "reboot" not in waiting.events()
     assert (first.is_cordoned(), second.is_cordoned()) == (True, False)
 
-    broken.run("rm /etc/secure-boot")
+    for host in fleet.hosts:
+        host.run("rm /etc/secure-boot")
     done = fleet.role(gpu_node_allow_reboot=True)
 
     assert done.returncode == 0, done.stdout
