@@ -8,7 +8,8 @@ import json
 import os
 import stat
 import tempfile
-from collections.abc import Iterable
+from collections import ChainMap
+from collections.abc import Iterable, Mapping
 
 from .change import Staged
 from .change_times import SETTLED_SECONDS, keeps_change_times, state_of
@@ -51,8 +52,7 @@ class PresentFiles:
 
     def confirm(self, source: Staged) -> None:
         """A job can write to the claim while the other files arrive."""
-        proven = self._proven.get(self._note_path(source.order), {})
-        known = {**proven, **self._unproven} if source.in_place and self._unproven else proven
+        known = ChainMap(self._unproven, self._proven.get(self._note_path(source.order), {}))
         self._real_folders = {"": True}
         for place in source.in_place:
             if not self._status_if_matching(place, source.manifest[place], known):
@@ -68,7 +68,7 @@ class PresentFiles:
             with contextlib.suppress(OSError):
                 self._write_note(path, proven)
 
-    def _status_if_matching(self, place: str, entry: Entry, known: dict[str, str]) -> os.stat_result | None:
+    def _status_if_matching(self, place: str, entry: Entry, known: Mapping[str, str]) -> os.stat_result | None:
         if not (entry.is_file and self._is_real_folder(place.rpartition("/")[0])):
             return None
         location = f"{self._root}/{place}"
