@@ -85,9 +85,9 @@ class Fleet:
             options |= (roles or {}).get(leader, {})
         self.jobs[name] = module, {"name": f"{name}-cron" if module == "cron_tfjob" else name, **options}
 
-    def start(self, name):
+    def start(self, name, **further):
         module, options = self.jobs[name]
-        result = self.tasks.ok(module, **options)
+        result = self.tasks.ok(module, **options, **further)
         if module == "cron_tfjob":
             self.namespace.kubectl("create", "job", name, f"--from=cronjob/{options['name']}")
         return result

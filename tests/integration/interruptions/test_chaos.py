@@ -23,6 +23,7 @@ def test_no_run_is_falsely_finished_stuck_or_trained_twice(fleet, nodes, namespa
     seed = int(os.environ.get("KUBETRAIN_CHAOS_SEED") or 1)
     dice, shapes = random.Random(seed), itertools.cycle(SHAPES)
     events, supervisors_lost, first_names, first_ends = Counter(), Counter(), {}, {}
+    rebooted = set()
     upheavals = {40: "API", 70: "drain", 100: "API", 130: "plug", 160: "API"}
 
     def add_job():
@@ -45,7 +46,9 @@ def test_no_run_is_falsely_finished_stuck_or_trained_twice(fleet, nodes, namespa
                 first_ends.setdefault(name, job["completion_time"])
             elif job["phase"] == "Failed":
                 assert "-plain" in name, job
-                fleet.start(name)
+                # The guide's limits: with nothing watching, a reboot under OnFailure looks like a crash loop.
+                is_in_doubt = name in rebooted and "a node restarted" in job["message"]
+                fleet.start(name, **{"rerun": "resume"} if is_in_doubt else {})
         return [name for name, job in jobs.items() if job["phase"] != "Succeeded"]
 
     def strike():
@@ -71,6 +74,8 @@ def test_no_run_is_falsely_finished_stuck_or_trained_twice(fleet, nodes, namespa
             nodes.drain(nodes.second)
         else:
             nodes.pull_plug(nodes.second)
+            for (job, _role), pods in fleet.live_pods().items():
+                rebooted.update(job for pod in pods if pod["spec"].get("nodeName") == nodes.second)
             nodes.wait_until_lost(nodes.second)
         nodes.bring_back(nodes.second)
 

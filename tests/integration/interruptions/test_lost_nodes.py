@@ -66,6 +66,24 @@ def test_a_node_that_is_back_in_time_restarts_nothing(tfjob, nodes):
     assert (back["pods"], causes(back)) == (job["pods"], [None])
 
 
+def test_a_reboot_that_spends_the_last_retry_is_resumed_by_a_wait_and_otherwise_named(tfjob, nodes):
+    options = {"command": 'test "$KUBETRAIN_ATTEMPT" != 0 || sleep 1000', "node_selector": on(nodes.second)}
+    options |= {"restart_policy": "OnFailure", "backoff_limit": 1, "grace_period": 1, "node_loss_timeout": 600}
+    first = {name: tfjob.running(name=name, **options) for name in ("watched", "unwatched")}
+
+    with ThreadPoolExecutor() as pool:
+        wait = pool.submit(tfjob.ok, name="watched", wait=True, wait_timeout=200, **options)
+        nodes.pull_plug(nodes.second)
+        nodes.bring_back(nodes.second)
+
+    job = wait.result()["job"]
+    assert (job["run_name"], causes(job)) == (first["watched"]["run_name"], ["NodeLost", None])
+    eventually(lambda: not tfjob.namespace.list("pods", "kubetrain.io/job=unwatched"), "the Job to delete its pod")
+    assert "a node restarted" in tfjob.fails(name="unwatched", wait=True, **options)["msg"]
+    job = tfjob.ok(name="unwatched", wait=True, rerun="resume", **options)["job"]
+    assert (job["run_name"], job["phase"]) == (first["unwatched"]["run_name"], "Succeeded")
+
+
 def test_it_holds_up_no_verdict_deletion_or_replacement(tfjob, nodes, namespace, tmp_path, image):
     doomed, safe = nodes.pool("doomed", nodes.second), on(nodes.first)
     patient = {"node_loss_timeout": 600, "helper_pod": {"nodeSelector": safe}}

@@ -56,6 +56,12 @@ def failed(pods):
     return {**condition("Failed", "BackoffLimitExceeded", END), "failed": pods}
 
 
+def restarted(why, at, index=0):
+    """As the Job's end leaves a pod whose container started again in place."""
+    earlier = {"exitCode": 255, "reason": why, "finishedAt": f"2026-01-01T{at}Z"}
+    return pod(index=index, deleted=True, containers=[container(restarts=1, earlier=earlier, running={})])
+
+
 def observe(options, status, backend="native", by_1_0=False, **seen):
     anchor = render(intent_of(**options), backend).anchor
     if by_1_0:
@@ -139,6 +145,37 @@ def test_whether_it_was_interrupted(options, status, seen, resumable, causes):
 
     assert observed.is_resumable is resumable
     assert causes in (None, [attempt["cause"] for attempt in observed.as_result()["attempts"]])
+
+
+@pytest.mark.parametrize("backend", ["native", "operator"])
+@pytest.mark.parametrize(
+    ("restarts", "resumable"),
+    [
+        ([("Unknown", "00:59:50")], True),
+        ([("Error", "00:59:50")], False),
+        ([("ContainerStatusUnknown", "00:59:50")], False),
+        ([("Error", "00:10:00"), ("Unknown", "00:59:50")], True),
+        ([("Unknown", "00:59:40"), ("Error", "00:59:50")], True),
+        ([("Unknown", "00:10:00"), ("Error", "00:59:50")], False),
+    ],
+    ids=["reboot", "crash", "killed at the end", "crash, then reboot", "a peer notices", "reboot, then crash"],
+)
+def test_a_node_that_restarts_and_spends_the_last_retry_is_an_interruption(backend, restarts, resumable):
+    pods = [restarted(why, at, index) for index, (why, at) in enumerate(restarts)]
+    options = {**IN_PLACE, "backoff_limit": len(pods), "worker": {"replicas": len(pods)}}
+    status = failed(len(pods))
+    status["conditions"][0]["message"] = "Job has reached the specified backoff limit"
+
+    observed = observe(options, status, backend, departed=pods)
+
+    assert observed.is_resumable is resumable
+    assert [attempt["cause"] for attempt in observed.as_result()["attempts"]] == ["NodeLost" if resumable else None]
+
+
+def test_with_no_pod_left_to_tell_a_reboot_from_a_crash_loop_both_are_named():
+    message = observe(IN_PLACE, failed(1)).as_result()["message"]
+
+    assert all(part in message for part in ("the program crashed", "a node restarted", "rerun: resume"))
 
 
 def test_peers_that_crash_for_an_eviction_spend_no_retry():

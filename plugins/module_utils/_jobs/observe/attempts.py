@@ -20,6 +20,7 @@ from ..._programs.common.causes import (
     Loss,
     finished_at,
     is_unreachable,
+    last_restart,
     loss_of,
 )
 from ..._programs.common.ledger import Ledger
@@ -49,7 +50,7 @@ class History:
         if self.state.phase == phases.SUCCEEDED:
             return self._false_success()
         if self.state.retries is None:
-            return self._admitted_too_soon() or self._first_to_fail() or self._counted_while_stopping()
+            return self._admitted_too_soon() or self._first_to_fail() or self._counted_while_stopping() or self._reboot
         return self._exhausting(self.state.retries) if self.state.reason == "BackoffLimitExceeded" else None
 
     @cached_property
@@ -103,6 +104,14 @@ class History:
         """The losses that cannot be the work of a Job that ends."""
         return sorted((loss for loss in self._losses.values() if loss.cause not in (CRASHED, DELETED)), key=_time)
 
+    @cached_property
+    def _reboot(self) -> Loss | None:
+        """The restart of a node that spent the last retry: Kubernetes takes its containers' new start for a crash."""
+        restarts = sorted(filter(None, map(last_restart, (*self.pods, *self.taken))), key=_time)
+        if "backoff limit" not in self.state.message:
+            return None
+        return next((loss for loss in restarts if loss.cause == NODE_LOST and _explains(loss, restarts[-1])), None)
+
     def _excuses(self, crash: Loss) -> list[Loss]:
         return [loss for loss in self._disruptions if self.job.pod_count > 1 and _explains(loss, crash)]
 
@@ -148,7 +157,7 @@ class History:
             return excuses[-1]
         if retries.in_place:  # A crash loop ends with every pod deleted, and counted as failed.
             if retries.spent <= retries.limit or sum(map(restart_count, self.pods)) >= max(retries.limit, 1):
-                return None
+                return self._reboot
         elif len(self._crashes) > retries.limit:
             return None
         # The others are deleted once the Job has failed, and look no different.
@@ -162,7 +171,12 @@ class History:
         """The losses that Kubernetes has made good by itself."""
         retries, latest = self.state.retries, {pod["metadata"]["name"] for pod in self._latest().values()}
         count = min(retries.spent, retries.limit) if retries else 0
-        if retries and retries.in_place and self.state.phase == phases.FAILED and not self.interruption:
+        if (
+            retries
+            and retries.in_place
+            and self.state.phase == phases.FAILED
+            and self.interruption in (None, self._reboot)
+        ):
             count = min(count, max(retries.spent - self.job.pod_count, 0))
         losses = [loss for loss in self._losses.values() if not (self.state.finished and loss.pod in latest)]
         if retries and retries.restarts:  # Each deletes the pods that had no part in it.

@@ -264,6 +264,11 @@ class Observation:
             return finding.reason, str(finding)
         if state.phase == FAILED and state.reason not in _SELF_EXPLAINED:
             gone = "The pod that failed is gone, and its log with it: it may have been deleted or evicted."
+            if state.retries and state.retries.in_place and state.reason == "BackoffLimitExceeded":
+                gone = (
+                    "Its pods are gone, and their logs with them: the program crashed, or a node restarted while"
+                    " nothing watched. Set rerun: resume to carry the run on."
+                )
             return state.reason, printable(f"{state.message.rstrip('.') or state.reason}. {gone}")
         loss = self.history.ledger.last_loss
         if loss and state.phase in (PENDING, RUNNING) and not (self.started or state.reason or state.resizing):

@@ -24,6 +24,8 @@ _BY_KUBELET = {
     **dict.fromkeys(("Evicted", "NodeAffinity", "TaintToleration", "UnexpectedAdmissionError"), EVICTED),
     "Preempting": PREEMPTED,
 }
+#: The reason that containerd gives for the containers that ran before their node restarted.
+_AFTER_A_REBOOT = "Unknown"
 _OWN_USE = re.compile(r"has larger consumption of|exceeds the (total )?limit|exceeded its local ephemeral")
 _PHRASES = {
     EVICTED: "{pod} was evicted{source}",
@@ -60,6 +62,16 @@ def loss_of(pod: Object) -> Loss | None:
     codes = [code for ending in _endings(pod) if (code := ending.get("exitCode"))]
     name, node = pod["metadata"]["name"], pod["spec"].get("nodeName")
     return Loss(cause, name, node, time, started_at(pod) is not None, codes[0] if codes else None)
+
+
+def last_restart(pod: Object) -> Loss | None:
+    """What last made a container of it start again in place."""
+    endings = (status.get("lastState", {}).get("terminated") for status in pod["status"].get("containerStatuses", []))
+    last = max(filter(None, endings), key=lambda ending: ending.get("finishedAt") or "", default=None)
+    if last is None:
+        return None
+    cause = NODE_LOST if last.get("reason") == _AFTER_A_REBOOT else CRASHED
+    return Loss(cause, pod["metadata"]["name"], pod["spec"].get("nodeName"), last.get("finishedAt"))
 
 
 def has_finished_its_work(pod: Object) -> bool:
@@ -111,8 +123,7 @@ def _cause(pod: Object) -> str | None:
             return NODE_LOST
         return EVICTED if tainted else _BY_DISRUPTION.get(disruption.get("reason", ""), DELETED)
     reasons = {ending.get("reason") for ending in _endings(pod) if ending.get("exitCode")}
-    # So the containers of a node that has restarted are found.
-    rebooted = bool(reasons) and reasons <= {"Unknown", "ContainerStatusUnknown"}
+    rebooted = bool(reasons) and reasons <= {_AFTER_A_REBOOT, "ContainerStatusUnknown"}
     return (NODE_LOST if rebooted and not reason else CRASHED) if failed else None
 
 
