@@ -26,7 +26,7 @@ WITH_TOOLS := . .sandbox/tools &&
 WITH_CLUSTER := . .sandbox/env &&
 # Also after a failure, or the next `make test` would take over a cluster that is not meant for it.
 THEN_DOWN := trap '$(MAKE) cluster-down' EXIT; trap 'exit 130' HUP INT TERM;
-# Status 5 means that PYTEST_ARGS left one of the two integration runs without a test.
+# Status 5 means that PYTEST_ARGS left one of a target's two runs without a test.
 ALLOW_EMPTY := $(if $(PYTEST_ARGS),|| [ $$? -eq 5 ])
 
 .NOTPARALLEL:
@@ -88,7 +88,9 @@ test-all: ## Run everything, slow tests, several nodes and kind included
 
 test-nodes: ## Run the tests that drain and lose nodes, on a fresh cluster of three (replaces a running one)
 	$(MAKE) cluster-down
-	$(THEN_DOWN) $(MAKE) test-images NODES=3 SLOW= && $(WITH_CLUSTER) pytest tests/integration -m nodes $(PYTEST_ARGS)
+	$(THEN_DOWN) $(MAKE) test-images NODES=3 SLOW= && $(WITH_CLUSTER) \
+		{ pytest tests/integration -m "nodes and calm" -n 8 --dist loadgroup $(PYTEST_ARGS) $(ALLOW_EMPTY); } && \
+		{ pytest tests/integration -m "nodes and not calm" $(PYTEST_ARGS) $(ALLOW_EMPTY); }
 
 test-kind: ## Run the molecule scenarios and test-nodes on kind (replaces a running cluster)
 	$(MAKE) cluster-down

@@ -50,11 +50,11 @@ def tfjob(tasks, namespace, image):
 
 
 @pytest.fixture
-def nodes(namespace):
+def nodes(request, namespace):
     """For tests marked `nodes`. Every node is back afterwards."""
     if Cluster.current().nodes < 3:
         pytest.skip("needs three nodes: run `make test-nodes`")
-    nodes = Nodes(namespace)
+    nodes = Nodes(namespace, is_shared=bool(request.node.get_closest_marker("calm")))
     yield nodes
     nodes.bring_all_back()
 

@@ -13,8 +13,8 @@ HOSTNAME = "kubernetes.io/hostname"
 class Nodes:
     """`first` holds the control plane; `second` and `third` can be lost."""
 
-    def __init__(self, namespace):
-        self.namespace = namespace
+    def __init__(self, namespace, is_shared=False):
+        self.namespace, self._is_shared = namespace, is_shared
         self.first, self.second, self.third = nodes.names()[:3]
         self._disturbed = set()
         self._pools = set()
@@ -70,6 +70,7 @@ class Nodes:
         eventually(preempted, f"{name} to be preempted")
 
     def _disturb(self, verb, node):
+        assert not self._is_shared, "a test that is marked calm runs beside others, and may not disturb a node"
         self._disturbed.add(node)
         verb(node)
 

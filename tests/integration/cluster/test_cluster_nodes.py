@@ -57,6 +57,7 @@ def pods(nodes, namespace, image):
     return Pods(namespace, image)
 
 
+@pytest.mark.calm
 def test_pods_on_every_node_share_storage_and_reach_each_other_by_name(nodes, pods, namespace):
     places = {"a": nodes.first, "b": nodes.second, "c": nodes.third}
     for name, node in places.items():
@@ -84,6 +85,7 @@ def test_a_drain_tells_pods_to_stop_and_keeps_new_ones_away(nodes, pods, namespa
     namespace.kubectl("wait", "pod/next", "--for=condition=Ready", "--timeout=120s")
 
 
+@pytest.mark.calm
 def test_preemption_takes_only_the_pod_named(nodes, pods, namespace):
     pods.start("neighbour", nodes.second)
     pods.start("worker", nodes.second, terminationGracePeriodSeconds=10)
@@ -128,6 +130,7 @@ def test_an_unplugged_node_stops_in_silence_and_a_cut_off_one_runs_on(nodes, pod
     assert pods.run("heir", "cat /data/file") == "kept"
 
 
+@pytest.mark.calm
 def test_a_nodes_own_disk_serves_no_other_node(nodes, pods, namespace):
     namespace.claim("own", storage_class="node-disk")
     pods.start("owner", nodes.second, "own")
@@ -137,6 +140,7 @@ def test_a_nodes_own_disk_serves_no_other_node(nodes, pods, namespace):
     pods.await_event("didn't match PersistentVolume's node affinity")
 
 
+@pytest.mark.calm
 def test_a_cloud_disk_serves_one_node_at_a_time_and_moves_with_its_data(nodes, pods, namespace):
     namespace.claim("disk", storage_class="cloud-disk")
     pods.start("owner", nodes.second, "disk", securityContext={"runAsUser": 4321})
@@ -152,6 +156,7 @@ def test_a_cloud_disk_serves_one_node_at_a_time_and_moves_with_its_data(nodes, p
     assert pods.run("heir", "cat /data/file") == "kept"
 
 
+@pytest.mark.calm
 def test_no_disk_is_made_for_many_nodes(pods, namespace):
     namespace.claim("disk", storage_class="cloud-disk", mode="ReadWriteMany")
 

@@ -4,7 +4,7 @@ import pytest
 from support.cluster import eventually
 from support.nodes import on
 
-pytestmark = pytest.mark.nodes
+pytestmark = [pytest.mark.nodes, pytest.mark.calm]
 
 
 def test_pods_that_cannot_share_a_disk_fail_the_wait_with_the_volume_named(nodes, tfjob, namespace):

@@ -19,6 +19,7 @@ SECONDS = 30
 
 
 @pytest.mark.nodes
+@pytest.mark.calm
 @pytest.mark.parametrize(
     ("module", "options"),
     [("torchjob", {}), ("tfjob", {"backoff_limit": 2}), ("tfjob", {})],

@@ -69,6 +69,7 @@ def test_a_server_follows_the_trainers_disk_and_survives_a_drain(nodes, lab):
 
 
 @pytest.mark.nodes
+@pytest.mark.calm
 @pytest.mark.parametrize("lab", ["cloud-disk"], indirect=True)
 def test_a_server_never_waits_for_a_running_trainers_disk_on_another_node(nodes, lab):
     model = lab.train("a", node_selector=on(nodes.third))["job"]["output"]
