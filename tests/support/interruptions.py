@@ -69,6 +69,8 @@ class Fleet:
         container = {"name": "desk", "image": self.image, "command": ["sleep", "infinity"]}
         container["volumeMounts"] = [{"name": "work", "mountPath": "/work"}]
         spec = {"containers": [container], "terminationGracePeriodSeconds": 0, "nodeSelector": node_selector}
+        # On kind, the API server can take so long to restart that every node counts as lost.
+        spec["tolerations"] = [{"operator": "Exists", "effect": "NoExecute"}]
         spec["volumes"] = [{"name": "work", "persistentVolumeClaim": {"claimName": "work"}}]
         self.namespace.create({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "desk"}, "spec": spec})
         return self
