@@ -107,9 +107,9 @@ class History:
     @cached_property
     def _reboot(self) -> Loss | None:
         """The restart of a node that spent the last retry: Kubernetes takes its containers' new start for a crash."""
-        restarts = sorted(filter(None, map(last_restart, (*self.pods, *self.taken))), key=_time)
         if "backoff limit" not in self.state.message:
             return None
+        restarts = sorted(filter(None, map(last_restart, (*self.pods, *self.taken))), key=_time)
         return next((loss for loss in restarts if loss.cause == NODE_LOST and _explains(loss, restarts[-1])), None)
 
     def _excuses(self, crash: Loss) -> list[Loss]:

@@ -267,7 +267,7 @@ class Observation:
             if state.retries and state.retries.in_place and state.reason == "BackoffLimitExceeded":
                 gone = (
                     "Its pods are gone, and their logs with them: the program crashed, or a node restarted while"
-                    " nothing watched. Set rerun: resume to carry the run on."
+                    " nothing watched. If it was the node, set rerun: resume to carry the run on."
                 )
             return state.reason, printable(f"{state.message.rstrip('.') or state.reason}. {gone}")
         loss = self.history.ledger.last_loss
