@@ -139,7 +139,8 @@ def test_a_killed_playbook_leaves_the_job_and_the_next_attaches(tfjob, tmp_path)
 
 @pytest.mark.slow
 def test_a_pod_that_logs_a_gigabyte_gives_a_bounded_result(tfjob):
-    flood = "yes $(printf %016000d 0) | head -n 67200; echo the end; exit 1"
+    # A kubelet serves only what follows its last rotation of the log. The pause lets that pass before the last lines.
+    flood = "say() { yes $(printf %016000d 0) | head -n $1; }; say 67200; sleep 25; say 50; echo the end; exit 1"
     result = tfjob.fails(command=flood, wait=True)
 
     assert result["msg"].splitlines()[-2] == "the end"
