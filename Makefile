@@ -28,6 +28,8 @@ WITH_CLUSTER := . .sandbox/env &&
 THEN_DOWN := trap '$(MAKE) cluster-down' EXIT; trap 'exit 130' HUP INT TERM;
 # Status 5 means that PYTEST_ARGS left one of a target's two runs without a test.
 ALLOW_EMPTY := $(if $(PYTEST_ARGS),|| [ $$? -eq 5 ])
+# Runs the scenarios $(1), $(2) at a time. Those for GPUs add nodes or share a throw-away root, so they take turns.
+MOLECULE = $(if $(1),$(WITH_CLUSTER) molecule test --workers=$(2) $(addprefix --scenario-name=,$(1)))
 
 .NOTPARALLEL:
 .PHONY: help tools cluster cluster-down crds test-images demo lint unit integration molecule test test-all \
@@ -74,7 +76,8 @@ integration: test-images ## Run the tests that need the cluster
 
 molecule: test-images ## Run the molecule scenarios (SCENARIOS='NAME ...')
 	$(if $(IMPOSSIBLE_SCENARIOS),@echo "Left out for want of root and debootstrap: $(IMPOSSIBLE_SCENARIOS)")
-	$(WITH_CLUSTER) molecule test $(addprefix --scenario-name=,$(SCENARIOS))
+	$(call MOLECULE,$(filter-out gpu_%,$(SCENARIOS)),$(WORKERS))
+	$(call MOLECULE,$(filter gpu_%,$(SCENARIOS)),1)
 
 test: LEFT_OUT := $(if $(SLOW),,$(SLOW_SCENARIOS))
 test: lint cluster unit integration molecule ## Run all of the above but the slow tests

@@ -108,6 +108,8 @@ def test_cluster_is_shared_survives_a_kill_and_leaves_nothing(checkout, tmp_path
 @pytest.mark.parametrize("kind", ["local", "kind"])
 def test_an_api_server_that_cannot_start_says_why(checkout, kind):
     checkout.edit("audit-policy.yaml", "level: Metadata", "level: Everything")
+    # kubeadm would wait for four minutes.
+    checkout.edit("kind/configuration.py", '"apiServer": {', '"apiServer": {"timeoutForControlPlane": "30s",')
 
     message = checkout.failure(CLUSTER=kind)
 

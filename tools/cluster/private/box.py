@@ -20,6 +20,8 @@ from . import cgroups
 UNSHARE = ("unshare", "--pid", "--mount", "--mount-proc", "--net", "--uts", "--ipc", "--fork", "--kill-child")
 _HOPELESS_ENDINGS = 3
 _SYSTEM_PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
+# The services are Go programs. Fewer collections of their garbage leave more of the processor to the tests.
+_GO = {"GOGC": "300"}
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,7 @@ class Box:
             process = subprocess.Popen(
                 [*UNSHARE, sys.executable, "-m", f"tools.cluster.{module}", *arguments],
                 cwd=paths.CHECKOUT,
-                env={"PATH": f"{_SYSTEM_PATH}:{os.environ['PATH']}", "KUBETRAIN_CACHE": str(paths.CACHE)},
+                env={"PATH": f"{_SYSTEM_PATH}:{os.environ['PATH']}", "KUBETRAIN_CACHE": str(paths.CACHE), **_GO},
                 stdin=host_network,
                 stdout=log,
                 stderr=log,
