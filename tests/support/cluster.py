@@ -1,6 +1,7 @@
 """Looks at the test cluster through kubectl, independently of the collection's own client."""
 
 import json
+import os
 import subprocess
 import time
 from pathlib import Path
@@ -20,9 +21,10 @@ class Namespace:
         self.name = name
 
     def kubectl(self, *arguments, stdin=None, check=True):
-        done = subprocess.run(
-            ["kubectl", "-n", self.name, *map(str, arguments)], input=stdin, capture_output=True, text=True, check=False
-        )
+        command = ["kubectl", "-n", self.name, *map(str, arguments)]
+        # A fifth of a short call goes into collecting garbage.
+        env = {**os.environ, "GOGC": "1000"}
+        done = subprocess.run(command, input=stdin, env=env, capture_output=True, text=True, check=False)
         assert done.returncode == 0 or not check, f"kubectl {' '.join(map(str, arguments))}: {done.stderr}"
         return done.stdout
 

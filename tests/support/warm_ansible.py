@@ -1,5 +1,6 @@
 """Imported once by the fork server: what every short playbook would otherwise spend most of its time loading."""
 
+import gc
 import importlib
 import warnings
 from pathlib import Path
@@ -12,3 +13,5 @@ init_plugin_loader()
 warnings.filterwarnings("ignore", "AnsibleCollectionFinder has already been configured")
 for action in (Path(__file__).parents[2] / "plugins/action").glob("*.py"):
     importlib.import_module(f"ansible_collections.kubetrain.core.plugins.action.{action.stem}")
+# Or each fork would walk, and so copy, all that is loaded by now.
+gc.freeze()
