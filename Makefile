@@ -84,10 +84,10 @@ test: lint cluster unit integration molecule ## Run all of the above but the slo
 
 test-all: ## Run everything, slow tests, several nodes and kind included
 	$(MAKE) test SLOW=1
-	$(MAKE) test-versions
-	$(MAKE) test-engines
 	$(MAKE) test-nodes
 	$(MAKE) test-kind
+	$(MAKE) test-versions
+	$(MAKE) test-engines
 
 test-nodes: ## Run the tests that drain and lose nodes, on a fresh cluster of three (replaces a running one)
 	$(MAKE) cluster-down
