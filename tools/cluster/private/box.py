@@ -62,24 +62,16 @@ class Box:
             raise ClusterError(f"The private namespaces could not be set up:\n{tail(log_file)}")
 
     def is_running(self) -> bool:
-        if not self._pid_file.exists():
-            return False
-        with self._pid_file.open() as pid_file:
-            try:
-                fcntl.flock(pid_file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-            except BlockingIOError:
-                return True
-        return False
+        return bool(self._first_processes())
 
     def stop(self) -> None:
-        if self.is_running():
-            _kill(self._first_processes())
-            wait_until("the namespaces to end", lambda: not self.is_running())
+        _kill(self._first_processes())
+        wait_until("the namespaces to end", lambda: not self._is_locked())
         cgroups.remove(self.folder)
 
     def entering(self) -> list[str]:
         """What to put before a command to run it inside."""
-        first = self._first_processes() if self.is_running() else []
+        first = self._first_processes()
         if not first:
             raise ClusterError("The test cluster has stopped. Start it with `make cluster`.")
         return ["nsenter", f"--target={first[0]}", "--pid", "--mount", "--net", "--uts", "--ipc", "--wd=."]
@@ -111,7 +103,18 @@ class Box:
         return Counter(line.split()[0] for line in lines if " ended with " in line)
 
     def _first_processes(self) -> list[int]:
-        return _children(int(self._pid_file.read_text()))
+        """None in a killed box, although its processes hold the lock while they die."""
+        return _children(int(self._pid_file.read_text())) if self._is_locked() else []
+
+    def _is_locked(self) -> bool:
+        if not self._pid_file.exists():
+            return False
+        with self._pid_file.open() as pid_file:
+            try:
+                fcntl.flock(pid_file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            except BlockingIOError:
+                return True
+        return False
 
 
 def _children(parent: int) -> list[int]:
