@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from ansible_collections.kubetrain.core.tools.cluster import paths, private
+from ansible_collections.kubetrain.core.tools.cluster import ensure_image, paths, private
 from ansible_collections.kubetrain.core.tools.cluster.private import cgroups
 from support.cluster import eventually
 
@@ -61,9 +61,12 @@ def kernel_settings():
 
 
 @pytest.fixture
-def checkout(tmp_path, monkeypatch):
+def checkout(request, tmp_path, monkeypatch):
     if not private.is_possible() or not paths.REGISTRY_STORE.exists():
         pytest.skip("the test cluster runs on your own engine")
+    if "kind" in request.fixturenames and request.getfixturevalue("kind") == "kind":
+        # Built in the copy, it would be built anew for each test.
+        ensure_image("kind-node")
     for name in ("CLUSTER", "NODES", "KUBETRAIN_KIND_IMAGE"):
         monkeypatch.delenv(name, raising=False)
     cache = tmp_path / "cache"
