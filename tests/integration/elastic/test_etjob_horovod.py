@@ -42,26 +42,30 @@ def test_training_goes_on_unbroken_through_resizes_and_a_lost_worker(tasks, name
     def log():
         return namespace.kubectl("logs", launcher, "-c", "et")
 
-    def await_sizes(*expected):
+    def await_size(size, after=""):
         def reached():
             assert job.pods("launcher"), log()
-            runs = [(size, len(list(run))) for size, run in itertools.groupby(size for _, size in steps_in(log()))]
-            return runs and runs[-1][0] == expected[-1] and runs[-1][1] >= 10 and len(runs) >= len(expected)
+            since = log().partition(after)[2] if after else log()
+            return [world for _, world in steps_in(since)[-10:]] == [size] * 10
 
-        eventually(reached, f"world sizes {expected}", timeout=600, interval=2)
+        try:
+            eventually(reached, f"ten steps on {size} workers", timeout=600, interval=2)
+        except AssertionError:
+            print(log())
+            raise
 
     play(elastic_workers=2)
     launcher = job.launcher
-    await_sizes(2)
+    await_size(2)
     tasks.ok("etjob_scale", name="et", workers=3, wait=True)
-    await_sizes(2, 3)
+    await_size(3)
     namespace.kubectl("delete", "pod", "et-worker-1", "--grace-period=1")
-    await_sizes(2, 3, 2, 3)
+    await_size(3, after="exit with status code")
     play(elastic_workers=1)
     assert "changed=0" in play()
-    await_sizes(2, 3, 2, 3, 1)
+    await_size(1)
     tasks.ok("etjob_scale", name="et", workers=2)  # Its pod has the name of one that Horovod saw fail.
-    await_sizes(2, 3, 2, 3, 1, 2)
+    await_size(2)
     job.on_launcher("touch /models/stop")
 
     assert "changed=0" in play(elastic_workers=2, elastic_wait_for="finished")
@@ -70,9 +74,10 @@ def test_training_goes_on_unbroken_through_resizes_and_a_lost_worker(tasks, name
     print(*(f"step {step}: {size} workers" for (_, was), (step, size) in itertools.pairwise(steps) if size != was))
     print(log().splitlines()[-1])
     assert finished["phase"] == "Succeeded"
+    # The lost worker may be replaced before the others miss it, which can take Gloo's 30 s.
     # Two workers that leave together may reach DNS one after the other.
-    sizes = [size for size, _ in itertools.groupby(size for _, size in steps)]
-    assert sizes in ([2, 3, 2, 3, 1, 2], [2, 3, 2, 3, 2, 1, 2])
+    sizes = " ".join(str(size) for size, _ in itertools.groupby(size for _, size in steps))
+    assert re.fullmatch("2 3 (2 3 )?(2 )?1 2", sizes)
     # The step in which a worker is lost may be taken again.
     assert [step for step, _ in itertools.groupby(step for step, _ in steps)] == list(range(1, steps[-1][0] + 1))
     assert float(re.search(r"accuracy ([\d.]+)", log())[1]) > 0.9
