@@ -225,6 +225,38 @@ def test_a_pod_that_a_resize_removes_is_no_loss_when_the_role_grows_again(job):
     assert [call.method for call in decide(job, seen(job, notes=notes), None).calls] == ["PATCH"]
 
 
+def held(lost, finalizer="batch.kubernetes.io/job-tracking"):
+    return {**lost, "metadata": {**lost["metadata"], "finalizers": [finalizer]}}
+
+
+GONE = ended(code=143, deleted=True)
+RESTART = {"number": 1, "floor": 1, "staffed": False, "due": "2026-01-01T01:00:00Z"}
+ONE_SEAT = {"number": 1, "seat_floors": {"worker-0": 1}, "due": "2026-01-01T01:00:00Z"}
+
+
+@pytest.mark.parametrize(
+    ("job", "state", "methods"),
+    [
+        (DDP, {"pods": [held(GONE)], "ledger": RESTART}, ["DELETE"]),
+        (DDP, {"pods": [held(GONE)], "ledger": RESTART, "absent": ["worker"]}, []),
+        (DDP, {"pods": [held(ended(code=1))], "ledger": RESTART, "absent": ["worker"]}, []),
+        (DDP, {"pods": [GONE], "ledger": RESTART, "absent": ["worker"]}, ["POST"]),
+        (DDP, {"pods": [held(GONE, "example.com/audit")], "ledger": RESTART, "absent": ["worker"]}, ["POST"]),
+        (
+            DDP,
+            {"pods": [held(GONE)], "ledger": {**RESTART, "due": "2026-01-01T00:55:00Z"}, "absent": ["worker"]},
+            ["POST"],
+        ),
+        (SHARDS, {"pods": [held(GONE)], "ledger": ONE_SEAT}, ["POST"]),
+    ],
+    ids=["old Job", "held", "not yet deleted", "released", "another's finalizer", "held too long", "its Job stays"],
+)
+def test_a_jobs_name_is_used_again_only_once_kubernetes_has_let_go_of_its_pods(job, state, methods):
+    made = decide(job, seen(job, **state), None)
+
+    assert ([call.method for call in made.calls], made.is_waiting) == (methods, "POST" not in methods)
+
+
 CRASH = Loss("Crashed", "train-chief-0", "node-chief")
 CRASHED = seen(PAIR, [ended("chief", code=1), running()])
 

@@ -42,6 +42,7 @@ PARKING_QUEUE = "kubetrain-suspended"
 JOBSET_PREFIX = "jobset.sigs.k8s.io/"
 INDEX_ANNOTATION = "batch.kubernetes.io/job-completion-index"
 CONTROLLER_UID_LABEL = "batch.kubernetes.io/controller-uid"
+TRACKING_FINALIZER = "batch.kubernetes.io/job-tracking"
 POD_INDEX_LABEL = "apps.kubernetes.io/pod-index"
 
 SUPERVISOR_ROLE = "supervisor"

@@ -137,7 +137,7 @@ class Decision:
 def outline(pod: Object) -> Object:
     """All that decisions and the verdict read of a pod. Its spec can be a hundred times that."""
     lean, metadata, status = evidence(pod), pod["metadata"], pod["status"]
-    lean["metadata"].update(_only(metadata, "deletionTimestamp", "deletionGracePeriodSeconds"))
+    lean["metadata"].update(_only(metadata, "deletionTimestamp", "deletionGracePeriodSeconds", "finalizers"))
     lean["metadata"]["ownerReferences"] = [_only(owner, "uid") for owner in metadata.get("ownerReferences", [])]
     lean["status"]["conditions"] = [
         _only(condition, "type", "status", "reason", "lastTransitionTime")

@@ -7,11 +7,15 @@ import copy
 from dataclasses import replace
 
 from ..common.causes import is_stranded
-from ..common.names import ANCHOR_LABEL, ATTEMPT_LABEL, COMMIT_KEY, INDEX_ANNOTATION, OWNER_UID_LABEL
+from ..common.names import ANCHOR_LABEL, ATTEMPT_LABEL, COMMIT_KEY, INDEX_ANNOTATION, OWNER_UID_LABEL, TRACKING_FINALIZER
 from ..common.objects import Object, index_of, is_active, is_deleted, is_halted, owner_uids, synced_commit
+from ..common.times import later
 from .calls import deleting, halting_all, setting
 from .model import Assignment, Call, Decision, Snapshot, role_of, size_of
 from .seats import Seat, role_workloads
+
+#: How long a restart waits for Kubernetes to let go of the old pods.
+RELEASE_SECONDS = 300
 
 
 def staff(job: Assignment, seen: Snapshot, seats: list[Seat]) -> Decision:
@@ -22,6 +26,8 @@ def staff(job: Assignment, seen: Snapshot, seats: list[Seat]) -> Decision:
     leaving = [pod for pod in seen.pods if seen.is_stale(pod) and is_active(pod) and not is_stranded(pod, seen.now)]
     calls = [deleting(workload["kind"], workload) for workload in stale if not is_deleted(workload)]
     calls += [deleting("Pod", pod) for pod in leaving if not is_deleted(pod)]
+    if _awaits_release(seen):
+        return Decision(calls, is_waiting=True)
     if leaving and not ledger.staffed:
         return Decision(calls)
     starting, staffed = _run_roles(job, seen)
@@ -32,6 +38,17 @@ def staff(job: Assignment, seen: Snapshot, seats: list[Seat]) -> Decision:
     resized = seen.now if resizes and any(seat.is_elastic for seat in seats) else ledger.resized
     ledger = replace(ledger, staffed=staffed, start_time=ledger.start_time or seen.now, resized=resized)
     return Decision(calls + starting, ledger)
+
+
+def _awaits_release(seen: Snapshot) -> bool:
+    """Whether the Job controller has yet to notice that an old Job is gone, as after an outage of the API server.
+
+    It would take a new Job of that name for an edit, and keep its finalizer on the old pods, which blocks every drain.
+    """
+    staying = {workload["metadata"]["uid"] for workload in seen.workloads if not seen.is_stale(workload)}
+    orphans = [pod for pod in seen.pods if seen.is_stale(pod) and staying.isdisjoint(owner_uids(pod))]
+    is_held = any(TRACKING_FINALIZER in pod["metadata"].get("finalizers", []) for pod in orphans)
+    return bool(is_held and seen.ledger.due and seen.now < later(seen.ledger.due, RELEASE_SECONDS))
 
 
 def _is_unwanted(job: Assignment, seen: Snapshot, workload: Object) -> bool:
