@@ -7,7 +7,14 @@ import copy
 from dataclasses import replace
 
 from ..common.causes import is_stranded
-from ..common.names import ANCHOR_LABEL, ATTEMPT_LABEL, COMMIT_KEY, INDEX_ANNOTATION, OWNER_UID_LABEL, TRACKING_FINALIZER
+from ..common.names import (
+    ANCHOR_LABEL,
+    ATTEMPT_LABEL,
+    COMMIT_KEY,
+    INDEX_ANNOTATION,
+    OWNER_UID_LABEL,
+    TRACKING_FINALIZER,
+)
 from ..common.objects import Object, index_of, is_active, is_deleted, is_halted, owner_uids, synced_commit
 from ..common.times import later
 from .calls import deleting, halting_all, setting
