@@ -131,7 +131,8 @@ class Builder:
         if not (tag or event.implicit[0]) or len(text) > _LONGEST_NUMBER or ":" in text:
             return text
         if (text, tag) not in self._words:
-            self._words[text, tag] = self._word(text, tag or self._resolver.resolve(yaml.ScalarNode, text, (1, 0)))
+            resolved = tag or self._resolver.resolve(yaml.ScalarNode, text, (True, False))
+            self._words[text, tag] = self._word(text, resolved)
         return self._words[text, tag]
 
     def _word(self, text: str, tag: str) -> Any:
