@@ -84,6 +84,22 @@ def test_a_reboot_that_spends_the_last_retry_is_resumed_by_a_wait_and_otherwise_
     assert (job["run_name"], job["phase"]) == (first["unwatched"]["run_name"], "Succeeded")
 
 
+def test_a_success_stands_once_only_the_pod_that_a_reboot_ended_is_left(tfjob, nodes, namespace):
+    options = {"worker": {"replicas": 2}, "backoff_limit": 3, "node_selector": on(nodes.second), "grace_period": 1}
+    lost = {pod["name"] for pod in tfjob.running(**options)["pods"]}
+    nodes.pull_plug(nodes.second)
+    nodes.bring_back(nodes.second)
+    eventually(lambda: len({*namespace.names("pods")} - lost) == 2, "the pods to be replaced")
+    tfjob.end(tfjob.running(**options), "worker")
+    tfjob.await_condition("Complete")
+    namespace.kubectl("delete", "pods", "--field-selector=status.phase=Succeeded")
+    assert lost <= {*namespace.names("pods")}
+
+    again = tfjob.ok(**options)
+
+    assert (again["action"], again["job"]["phase"]) == ("none", "Succeeded")
+
+
 def test_it_holds_up_no_verdict_deletion_or_replacement(tfjob, nodes, namespace, tmp_path, image):
     doomed, safe = nodes.pool("doomed", nodes.second), on(nodes.first)
     patient = {"node_loss_timeout": 600, "helper_pod": {"nodeSelector": safe}}

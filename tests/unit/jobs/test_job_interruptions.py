@@ -184,6 +184,49 @@ def test_peers_that_crash_for_an_eviction_spend_no_retry():
     assert observe({"worker": {"replicas": 3}, "backoff_limit": 2}, failed(3), present=pods).history.ledger.crashes == 0
 
 
+def rebooted(index=0, at="00:10:00"):
+    return ended(index=index, code=255, why="Unknown", at=at)
+
+
+def stranded(index=0):
+    return running(index=index, conditions=disrupted("DeletionByTaintManager", "00:10:00"), deleted=True, ready=False)
+
+
+@pytest.mark.parametrize(
+    ("options", "status", "left"),
+    [
+        ({}, {}, [rebooted()]),
+        ({}, {}, [stranded()]),
+        (PAIR, {}, [rebooted(), ended(index=1)]),
+        (PAIR, {}, [ended(), rebooted(1)]),
+        (PAIR, {}, [ended(), stranded(1)]),
+        (PAIR, {}, [ended(), rebooted(1, "00:59:45")]),
+        (PAIR, {"completedIndexes": "0-1"}, [ended(), rebooted(1, "00:59:50")]),
+    ],
+    ids=["rebooted", "stranded", "beside a peer", "peer rebooted", "peer stranded", "just replaced", "peer finished"],
+)
+def test_a_success_stands_when_a_lost_pod_outlasts_the_one_that_replaced_it(options, status, left):
+    observed = observe({**options, "backoff_limit": 3}, {**COMPLETE, "failed": 1, **status}, present=left)
+
+    assert observed.state.phase == "Succeeded"
+    assert [attempt["cause"] for attempt in observed.as_result()["attempts"]] == ["NodeLost", None]
+
+
+@pytest.mark.parametrize(("failures", "at"), [(0, "00:10:00"), (1, "00:59:50"), (3, "00:59:30")])
+def test_a_peer_that_had_not_been_replaced_yet_may_have_cut_the_training_short(failures, at):
+    status = {**COMPLETE, "failed": failures}
+
+    assert observe({**PAIR, "backoff_limit": 3}, status, present=[ended(), rebooted(1, at)]).is_resumable
+
+
+def test_what_a_crashed_pod_wrote_is_not_the_output_of_its_successor():
+    crashed = ended(code=1, at="00:10:00")
+    crashed["status"]["containerStatuses"][0]["state"]["terminated"]["message"] = '{"loss": 9}'
+
+    assert observe({}, failed(1), present=[crashed]).as_result()["outputs"] == {"loss": 9}
+    assert observe({"backoff_limit": 1}, {**COMPLETE, "failed": 1}, present=[crashed]).as_result()["outputs"] == {}
+
+
 def test_a_false_success_of_1_0_is_recorded_so_that_rerun_applies():
     observed = observe({}, COMPLETE, by_1_0=True, present=[ended(reason="Terminated")])
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from ..._kube.resources import Object
+from ..._kube.resources import Object, dig
 from ..._pods.diagnosis import restart_count
 from ..._pods.queues import Ticket
 from ..._programs.common.causes import (
@@ -19,16 +19,21 @@ from ..._programs.common.causes import (
     UNKNOWN,
     Loss,
     finished_at,
+    is_stranded,
     is_unreachable,
     last_restart,
     loss_of,
 )
 from ..._programs.common.ledger import Ledger
+from ..._programs.common.objects import indexes_in
 from ..._programs.common.times import later
 from ..model import state as phases
 from ..model.job import Job
 from ..model.state import Retries, State
 from .gpu_time import gpu_seconds
+
+#: A Job waits this long before it replaces a pod, and twice as long after each further failure.
+_FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 10, 600
 
 
 @dataclass(frozen=True)
@@ -75,6 +80,19 @@ class History:
             return ledger.closing(self.interruption or crash, state.completion_time)
         return ledger.closing(Loss(SUSPENDED), None) if state.phase == phases.SUSPENDED else ledger
 
+    def was_superseded(self, pod: Object) -> bool:
+        """Whether the job succeeded with another pod in this one's place. That one may be gone, and this one not."""
+        retries, loss = self.state.retries, self._losses.get(pod["metadata"]["uid"])
+        if self.state.phase != phases.SUCCEEDED or not (retries and retries.spent and loss):
+            return False
+        end, index = self.state.completion_time or "", self.job.place(pod)[1]
+        if pod["status"].get("phase") != "Failed" and not is_stranded(pod, end):
+            return False
+        if retries.all_decide or index == 0 or index in indexes_in(dig(self.job.anchor, "status", "completedIndexes")):
+            return True
+        pause = min(_FIRST_PAUSE_SECONDS << (retries.spent - 1), _LONGEST_PAUSE_SECONDS)
+        return loss.time is not None and later(loss.time, pause) < end
+
     @property
     def _requeued(self) -> list[Loss]:
         return self.ticket.losses if self.ticket else []
@@ -116,7 +134,8 @@ class History:
         return [loss for loss in self._disruptions if self.job.pod_count > 1 and _explains(loss, crash)]
 
     def _latest(self) -> dict[tuple[str | None, int], Object]:
-        return {self.job.place(pod): pod for pod in self.pods}
+        newest = {self.job.place(pod): pod for pod in self.pods}
+        return {place: pod for place, pod in newest.items() if not self.was_superseded(pod)}
 
     def _false_success(self) -> Loss | None:
         all_decide = self.state.retries is not None and self.state.retries.all_decide

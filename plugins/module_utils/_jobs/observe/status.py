@@ -278,7 +278,7 @@ class Observation:
     @cached_property
     def _outputs(self) -> tuple[Any, str | None]:
         pod = self.deciding_pod
-        if pod is None:
+        if pod is None or self.history.was_superseded(pod):
             return {}, None
         return read_outputs(self._ending(pod).get("message") or "", len(container_statuses(pod)) or 1)
 
