@@ -3,8 +3,8 @@
 import pytest
 from ansible_collections.kubetrain.core.plugins.module_utils._jobs.kinds import KINDS
 from ansible_collections.kubetrain.core.plugins.module_utils._jobs.observe.evidence import is_in_doubt
-from ansible_collections.kubetrain.core.plugins.module_utils._jobs.observe.status import Observation
 from support.intents import intent_of, job_of, render, workload_of
+from support.observing import COMPLETE, END, PAIR, failed, observe
 from support.pods import container, disrupted, ended, evicted, pod, running
 from support.supervising import condition
 
@@ -45,30 +45,14 @@ def test_no_setting_for_interruptions_makes_a_job_different():
     assert intent_of(on_interruption="fail", grace_period=5, node_loss_timeout=5).identity == intent_of().identity
 
 
-END = "2026-01-01T01:00:00Z"
-COMPLETE = {**condition("Complete", time=END), "completedIndexes": "0"}
-PAIR = {"worker": {"replicas": 2}}
 IN_PLACE = {"restart_policy": "OnFailure", "backoff_limit": 2}
 LOOPING = pod(deleted=True, containers=[container(restarts=2, earlier={"exitCode": 1}, running={})])
-
-
-def failed(pods):
-    return {**condition("Failed", "BackoffLimitExceeded", END), "failed": pods}
 
 
 def restarted(why, at, index=0):
     """As the Job's end leaves a pod whose container started again in place."""
     earlier = {"exitCode": 255, "reason": why, "finishedAt": f"2026-01-01T{at}Z"}
     return pod(index=index, deleted=True, containers=[container(restarts=1, earlier=earlier, running={})])
-
-
-def observe(options, status, backend="native", by_1_0=False, **seen):
-    anchor = render(intent_of(**options), backend).anchor
-    if by_1_0:
-        del anchor["metadata"]["annotations"]["kubetrain.io/attempts"]
-    anchor = {**anchor, "metadata": {**anchor["metadata"], "uid": "uid"}}
-    job = job_of({**anchor, "status": {"startTime": "2026-01-01T00:00:00Z", **status}}, backend=backend)
-    return Observation(job, **seen)
 
 
 @pytest.mark.parametrize(
@@ -182,49 +166,6 @@ def test_peers_that_crash_for_an_eviction_spend_no_retry():
     pods = [evicted(), ended(index=1, code=1), ended(index=2, code=1)]
 
     assert observe({"worker": {"replicas": 3}, "backoff_limit": 2}, failed(3), present=pods).history.ledger.crashes == 0
-
-
-def rebooted(index=0, at="00:10:00"):
-    return ended(index=index, code=255, why="Unknown", at=at)
-
-
-def stranded(index=0):
-    return running(index=index, conditions=disrupted("DeletionByTaintManager", "00:10:00"), deleted=True, ready=False)
-
-
-@pytest.mark.parametrize(
-    ("options", "status", "left"),
-    [
-        ({}, {}, [rebooted()]),
-        ({}, {}, [stranded()]),
-        (PAIR, {}, [rebooted(), ended(index=1)]),
-        (PAIR, {}, [ended(), rebooted(1)]),
-        (PAIR, {}, [ended(), stranded(1)]),
-        (PAIR, {}, [ended(), rebooted(1, "00:59:45")]),
-        (PAIR, {"completedIndexes": "0-1"}, [ended(), rebooted(1, "00:59:50")]),
-    ],
-    ids=["rebooted", "stranded", "beside a peer", "peer rebooted", "peer stranded", "just replaced", "peer finished"],
-)
-def test_a_success_stands_when_a_lost_pod_outlasts_the_one_that_replaced_it(options, status, left):
-    observed = observe({**options, "backoff_limit": 3}, {**COMPLETE, "failed": 1, **status}, present=left)
-
-    assert observed.state.phase == "Succeeded"
-    assert [attempt["cause"] for attempt in observed.as_result()["attempts"]] == ["NodeLost", None]
-
-
-@pytest.mark.parametrize(("failures", "at"), [(0, "00:10:00"), (1, "00:59:50"), (3, "00:59:30")])
-def test_a_peer_that_had_not_been_replaced_yet_may_have_cut_the_training_short(failures, at):
-    status = {**COMPLETE, "failed": failures}
-
-    assert observe({**PAIR, "backoff_limit": 3}, status, present=[ended(), rebooted(1, at)]).is_resumable
-
-
-def test_what_a_crashed_pod_wrote_is_not_the_output_of_its_successor():
-    crashed = ended(code=1, at="00:10:00")
-    crashed["status"]["containerStatuses"][0]["state"]["terminated"]["message"] = '{"loss": 9}'
-
-    assert observe({}, failed(1), present=[crashed]).as_result()["outputs"] == {"loss": 9}
-    assert observe({"backoff_limit": 1}, {**COMPLETE, "failed": 1}, present=[crashed]).as_result()["outputs"] == {}
 
 
 def test_a_false_success_of_1_0_is_recorded_so_that_rerun_applies():

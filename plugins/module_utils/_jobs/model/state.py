@@ -41,6 +41,8 @@ class State:
     retries: Retries | None = None
     #: True while its controller waits for pods that have failed, and will not replace them.
     stuck: bool = False
+    #: Whether the first pod to succeed ends the job, whichever that is.
+    any_decides: bool = False
 
     @property
     def finished(self) -> bool:

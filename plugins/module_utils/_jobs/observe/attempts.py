@@ -25,15 +25,12 @@ from ..._programs.common.causes import (
     loss_of,
 )
 from ..._programs.common.ledger import Ledger
-from ..._programs.common.objects import indexes_in
+from ..._programs.common.objects import indexes_in, is_deleted
 from ..._programs.common.times import later
 from ..model import state as phases
 from ..model.job import Job
 from ..model.state import Retries, State
 from .gpu_time import gpu_seconds
-
-#: A Job waits this long before it replaces a pod, and twice as long after each further failure.
-_FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 10, 600
 
 
 @dataclass(frozen=True)
@@ -82,16 +79,30 @@ class History:
 
     def was_superseded(self, pod: Object) -> bool:
         """Whether the job succeeded with another pod in this one's place. That one may be gone, and this one not."""
-        retries, loss = self.state.retries, self._losses.get(pod["metadata"]["uid"])
-        if self.state.phase != phases.SUCCEEDED or not (retries and retries.spent and loss):
+        retries, loss, phase = self.state.retries, self._losses.get(pod["metadata"]["uid"]), pod["status"].get("phase")
+        if self.state.phase != phases.SUCCEEDED or phase == "Succeeded" or not (retries and loss):
             return False
-        end, index = self.state.completion_time or "", self.job.place(pod)[1]
-        if pod["status"].get("phase") != "Failed" and not is_stranded(pod, end):
+        cannot_have_finished = phase == "Failed" or is_stranded(pod, self.state.completion_time or "")
+        completed = indexes_in(dig(self.job.anchor, "status", "completedIndexes"))
+        if self._decides(pod) or self.job.place(pod)[1] in completed:
+            return cannot_have_finished
+        leader = self._leader
+        if leader is None or loss.time is None:
             return False
-        if retries.all_decide or index == 0 or index in indexes_in(dig(self.job.anchor, "status", "completedIndexes")):
-            return True
-        pause = min(_FIRST_PAUSE_SECONDS << (retries.spent - 1), _LONGEST_PAUSE_SECONDS)
-        return loss.time is not None and later(loss.time, pause) < end
+        # A pod that the kubelet stops counts as failed only once it has ended.
+        counted = loss.time if is_deleted(pod) else finished_at(pod) or loss.time
+        is_replaced = bool(retries.spent) and later(counted, _pause(retries.spent)) < (finished_at(leader) or "")
+        return is_replaced or loss.time < leader["metadata"]["creationTimestamp"]
+
+    def _decides(self, pod: Object) -> bool:
+        (role, index), retries = self.job.place(pod), self.state.retries
+        return role == self.job.deciding_role and (index == 0 or (retries is not None and retries.all_decide))
+
+    @cached_property
+    def _leader(self) -> Object | None:
+        """The newest pod in the first place, unless that has been superseded."""
+        pod = next((pod for pod in reversed(self.pods) if self.job.place(pod) == (self.job.deciding_role, 0)), None)
+        return None if pod is None or self.was_superseded(pod) else pod
 
     @property
     def _requeued(self) -> list[Loss]:
@@ -138,16 +149,17 @@ class History:
         return {place: pod for place, pod in newest.items() if not self.was_superseded(pod)}
 
     def _false_success(self) -> Loss | None:
-        all_decide = self.state.retries is not None and self.state.retries.all_decide
-        for (role, index), pod in self._latest().items():
-            decides = role == self.job.deciding_role and (all_decide or index == 0)
-            if decides and pod["status"].get("phase") != "Failed" and pod["metadata"]["uid"] in self._losses:
+        if self.state.any_decides:
+            ended = [pod for pod in self.pods if pod["status"].get("phase") == "Succeeded"]
+            losses = [self._losses.get(pod["metadata"]["uid"]) for pod in ended]
+            return losses[0] if losses and all(losses) else None
+        for pod in filter(self._decides, self._latest().values()):
+            if pod["status"].get("phase") != "Failed" and pod["metadata"]["uid"] in self._losses:
                 return self._losses[pod["metadata"]["uid"]]
-        if self.state.retries is None or all_decide:
+        if self.state.retries is None or self.state.retries.all_decide or self._leader is None:
             return None
         # The first pod may have saved and exited 0 because a peer was taken away.
-        latest = {pod["metadata"]["name"]: pod for pod in self._latest().values()}
-        end = next((finished_at(pod) for pod in latest.values() if self.job.place(pod)[1] == 0), None) or ""
+        latest, end = {pod["metadata"]["name"] for pod in self._latest().values()}, finished_at(self._leader) or ""
         return next((loss for loss in self._disruptions if loss.pod in latest and _time(loss) <= end), None)
 
     def _first_to_fail(self) -> Loss | None:
@@ -218,6 +230,11 @@ def _explains(loss: Loss, crash: Loss) -> bool:
         return loss.cause == NODE_LOST
     earliest = later(loss.time, -AFTERSHOCK_SECONDS) if loss.cause == NODE_LOST else loss.time
     return earliest <= crash.time <= later(loss.time, AFTERSHOCK_SECONDS)
+
+
+def _pause(failures: int) -> int:
+    """The most seconds that a Job waits before it replaces a pod."""
+    return min(10 << (failures - 1), 600)
 
 
 def _time(loss: Loss) -> str:

@@ -119,9 +119,9 @@ class Kubeflow(Backend):
         outcome = true_condition(anchor, SUCCEEDED, FAILED)
         if outcome:
             ended = status.get("completionTime") or outcome.get("lastTransitionTime")
-            return State(
-                outcome["type"], outcome.get("reason", ""), outcome.get("message", ""), status.get("startTime"), ended
-            )
+            reason, message = outcome.get("reason", ""), outcome.get("message", "")
+            is_elastic = "elasticPolicy" in anchor["spec"]
+            return State(outcome["type"], reason, message, status.get("startTime"), ended, any_decides=is_elastic)
         if dig(anchor, "spec", "runPolicy", "suspend"):
             return SUSPENDED_STATE
         running = true_condition(anchor, "Restarting", RUNNING)
