@@ -17,13 +17,15 @@ pytestmark = [pytest.mark.nodes, pytest.mark.in_process, pytest.mark.timeout(300
 INTERRUPTIONS, AT_ONCE, STEPS = 200, 12, 15
 #: Kubernetes doubles its wait for each supervisor that it replaces.
 SUPERVISORS_LOST_BY_A_JOB = 2
+#: A Job that Kubernetes has forgotten after an outage cannot be woken sooner.
+FORGOTTEN_SECONDS = 300
 
 
 def test_no_run_is_falsely_finished_stuck_or_trained_twice(fleet, nodes, namespace):
     seed = int(os.environ.get("KUBETRAIN_CHAOS_SEED") or 1)
     dice, shapes = random.Random(seed), itertools.cycle(SHAPES)
     events, supervisors_lost, first_names, first_ends = Counter(), Counter(), {}, {}
-    rebooted = set()
+    rebooted, added = set(), {}
     upheavals = {40: "API", 70: "drain", 100: "API", 130: "plug", 160: "API"}
 
     def add_job():
@@ -37,6 +39,13 @@ def test_no_run_is_falsely_finished_stuck_or_trained_twice(fleet, nodes, namespa
         form = dice.choice(["script", "shell", "python", *["other"] * (on_sigterm != "exits-0")])
         fleet.add(name, shape, on_sigterm, form, STEPS, **options)
         first_names[name] = fleet.start(name)["job"]["run_name"] or name
+        added[name] = time.monotonic()
+
+    def nudge_overdue(names):
+        """Plays the next run of the playbook for those of these jobs that Kubernetes may have forgotten."""
+        for name in names:
+            if time.monotonic() - added[name] > FORGOTTEN_SECONDS:
+                fleet.run_task(name)
 
     def unfinished():
         """Also plays the next run of the playbook, for the jobs that have no supervisor."""
@@ -49,7 +58,13 @@ def test_no_run_is_falsely_finished_stuck_or_trained_twice(fleet, nodes, namespa
                 # The guide's limits: with nothing watching, a reboot under OnFailure looks like a crash loop.
                 is_in_doubt = name in rebooted and "a node restarted" in job["message"]
                 fleet.start(name, **{"rerun": "resume"} if is_in_doubt else {})
+        nudge_overdue(name for name, job in jobs.items() if job["phase"] in ("Pending", "Running"))
         return [name for name, job in jobs.items() if job["phase"] != "Succeeded"]
+
+    def still_running():
+        names = {name for name, _role in fleet.live_pods()}
+        nudge_overdue(names)
+        return names
 
     def strike():
         pods = [
@@ -87,7 +102,7 @@ def test_no_run_is_falsely_finished_stuck_or_trained_twice(fleet, nodes, namespa
         for count in [count for count in upheavals if count <= events["evict"] + events["delete"]]:
             upheave(upheavals.pop(count))
     eventually(lambda: not unfinished(), "every job to finish", timeout=600, interval=3)
-    eventually(lambda: not fleet.live_pods(), "every pod to stop", timeout=300, interval=3)
+    eventually(lambda: not still_running(), "every pod to stop", timeout=600, interval=3)
 
     jobs, diaries, faults = fleet.info(), fleet.diaries(), []
     for name, job in jobs.items():
@@ -103,4 +118,5 @@ def test_no_run_is_falsely_finished_stuck_or_trained_twice(fleet, nodes, namespa
         faults += [(fault, job, diaries[name]) for fault, happened in found.items() if happened]
     recorded = Counter(cause for job in jobs.values() for cause in causes(job) if cause)
     print(f"seed {seed}: {len(jobs)} jobs, {dict(events)}, {supervisors_lost.total()} on supervisors; {dict(recorded)}")
+    print(f"{sum('kubetrain.io/nudged' in str(job['metadata']) for job in namespace.list('jobs'))} Jobs were nudged")
     assert faults == []

@@ -10,10 +10,11 @@ from ..._core.task import Operation, Result, Task
 from ..._kube.client import Client, connect
 from ..._kube.connection import CONNECTION_OPTIONS
 from ..listing import SELECTION_OPTIONS, Selection, list_entries, list_jobs, observe_everywhere
+from ..model.job import Job
 from ..model.options import WAIT_OPTIONS
 from ..observe.logs import job_secrets, with_logs
 from ..observe.wait import Report, WaitOptions, finished_report, wait_for_jobs
-from ..schedule.status import describe_schedule
+from ..schedule.status import describe_schedule, runs_of
 
 
 def job_info(task: Task) -> Result:
@@ -47,14 +48,17 @@ def job_info(task: Task) -> Result:
             task.warn(warning)
         if not jobs and names != [] and (waits or params["fail_on"] != "never") and not task.check_mode:
             task.warn(f"No job in namespace {client.namespace} matches, so none was judged. Check the selection.")
-        crons = (job for job in jobs if job.kind.runs)
-        schedules = {job.uid: describe_schedule(client.within(job.namespace), job, lines) for job in crons}
+        schedules = {job.uid: _schedule(client.within(job.namespace), job, lines) for job in jobs if job.kind.runs}
         history = {"runs": _history(client, selection, lines)} if params["history"] else {}
     return _result([reports[job.uid] for job in jobs], schedules, history, params["fail_on"])
 
 
 def _fails_the_task(fail_on: str, report: Report) -> bool:
     return fail_on == "any" and bool(report.failure)
+
+
+def _schedule(client: Client, job: Job, log_lines: int) -> Result:
+    return describe_schedule(client, job, runs_of(client, job), log_lines)
 
 
 def _history(client: Client, selection: Selection, log_lines: int) -> list[Result]:

@@ -23,6 +23,7 @@ from ..model.workload import Decides, Restarts
 from ..observe.evidence import is_in_doubt, keep_evidence
 from ..observe.logs import job_secrets
 from ..observe.looking import observe
+from ..observe.nudging import nudge
 from ..observe.status import Observation
 from ..observe.volumes import with_claims
 from ..observe.wait import Report, WaitOptions, wait_for_jobs
@@ -40,6 +41,8 @@ def report_job(
     assert outcome.job is not None
     for secret in job_secrets(outcome.job) if intent is None else ():
         task.hide(secret)
+    if outcome.action is Action.NONE and not task.check_mode:
+        nudge(converger.client, [outcome.job])
     report, resumed = _follow(task, converger, intent, outcome, options)
     for warning in report.seen.warnings:
         task.warn(warning)
@@ -123,7 +126,7 @@ def _observe(task: Task, client: Client, intent: Intent[Any] | None, outcome: Ou
         workload = job.kind.framework.workload(intent)
         job = job.backend.adjuster.settle(client, workload, job, options.timeout, task.progress)
     options = replace(options, until="suspended") if task.params["state"] == "suspended" else options
-    options = options if task.check_mode else replace(options, sweep=partial(sweep, client))
+    options = options if task.check_mode else replace(options, sweep=partial(sweep, client), nudges=True)
     (report,) = wait_for_jobs(client, [job], options, task.progress)
     secrets = set(secrets_in(intent.identity)) if intent else job_secrets(job)
     is_news = not job.state.finished or (is_in_doubt(report.seen) and not task.check_mode)

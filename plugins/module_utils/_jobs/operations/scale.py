@@ -128,7 +128,7 @@ def _observe(task: Task, client: Client, job: Job, options: WaitOptions) -> Repo
         job = scalers.await_size(client, job, workers, options.timeout, task.progress)
         report = finished_report(observe(client, [job])[job.uid])
     else:
-        (report,) = wait_for_jobs(client, [job], options, task.progress)
+        (report,) = wait_for_jobs(client, [job], replace(options, nudges=True), task.progress)
     size = _size(report.seen.job)
     if size != workers and not report.failure and not report.seen.state.finished:
         return replace(report, failure=f"{job} was resized to {size} workers by someone else while the task waited.")

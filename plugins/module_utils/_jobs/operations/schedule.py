@@ -13,9 +13,10 @@ from ..._kube.client import Client
 from ..model.intent import Intent
 from ..model.job import Job
 from ..model.state import SUSPENDED
+from ..observe.nudging import nudge
 from ..observe.status import Observation
 from ..observe.wait import WaitOptions
-from ..schedule.status import describe_schedule
+from ..schedule.status import describe_schedule, runs_of
 from ..schedule.timing import has_ended
 from ..schedule.waiting import wait_for_run
 from .report import recorded_result
@@ -33,7 +34,10 @@ def report_schedule(task: Task, client: Client, job: Job, options: WaitOptions) 
     if task.params["wait"] and not task.check_mode:
         report = wait_for_run(client, job, options, task.progress)
         job = replace(job, anchor=client.get(job.backend.resource, job.namespace, job.name) or job.anchor)
-    result = {"job": {**Observation(job).as_result(), **describe_schedule(client, job, 0)}}
+    runs = runs_of(client, job)
+    if not task.check_mode:
+        nudge(client, runs)
+    result = {"job": {**Observation(job).as_result(), **describe_schedule(client, job, runs, 0)}}
     if result["job"]["next_runs"] == [] and job.state.phase != SUSPENDED:
         task.warn(f"{job} has no further tick before its end_time.")
     if report:

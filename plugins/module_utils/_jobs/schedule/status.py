@@ -31,10 +31,9 @@ def next_runs(job: Job) -> list[str] | None:
     return None
 
 
-def describe_schedule(client: Client, job: Job, log_lines: int) -> Object:
+def describe_schedule(client: Client, job: Job, runs: list[Job], log_lines: int) -> Object:
     timing = asdict(scheduler_of(job).timing(job))
     del timing["starting_deadline_seconds"]
-    runs = runs_of(client, job)
     observed = list(observe(client, runs).values())
     return {
         **timing,

@@ -25,7 +25,8 @@ def wait_for_run(client: Client, job: Job, options: WaitOptions, progress: Progr
     run = _next_run(client, job, options.timeout, progress)
     if run is None:
         return None
-    (report,) = wait_for_jobs(client, [run], options.after(time.monotonic() - began), progress)
+    options = replace(options.after(time.monotonic() - began), nudges=True)
+    (report,) = wait_for_jobs(client, [run], options, progress)
     return report
 
 

@@ -32,6 +32,8 @@ RUN_ANNOTATION = f"{PREFIX}run-name"
 COMMIT_ANNOTATION = f"{PREFIX}commit"
 #: Why the supervisor could not create a role, the last time that it could not.
 WAITING_ANNOTATION = f"{PREFIX}waiting"
+#: On a Job: when it was last changed only to wake its controller.
+NUDGED_ANNOTATION = f"{PREFIX}nudged"
 ATTEMPTS_ANNOTATION = f"{PREFIX}attempts"
 VERDICT_ANNOTATION = f"{PREFIX}verdict"
 

@@ -3,6 +3,7 @@
 
 from __future__ import annotations
 
+from ..common.nudging import nudge_patch
 from ..common.objects import Object, halting, has_ended, is_deleted, is_queued, needs_fields
 from .model import Call
 
@@ -21,6 +22,11 @@ def _halting(workload: Object) -> list[Call]:
     if not is_queued(workload):
         return setting(workload, halting(workload["kind"]))
     return [] if is_deleted(workload) or has_ended(workload) else [deleting(workload["kind"], workload)]
+
+
+def nudging_all(workloads: list[Object], now: str) -> list[Call]:
+    patches = ((job["metadata"]["name"], nudge_patch(job, now)) for job in workloads if job["kind"] == "Job")
+    return [Call("PATCH", "Job", name, patch) for name, patch in patches if patch]
 
 
 def deleting(kind: str, obj: Object, grace_seconds: int | None = None) -> Call:

@@ -152,7 +152,8 @@ def outline(pod: Object) -> Object:
 
 def workload_outline(kind: str, workload: Object) -> Object:
     spec = _only(workload["spec"], "suspend", "parallelism", "completions", "replicas")
-    metadata = _only(workload["metadata"], "name", "uid", "labels", "annotations", "deletionTimestamp")
+    times = ("creationTimestamp", "deletionTimestamp")
+    metadata = _only(workload["metadata"], "name", "uid", "labels", "annotations", *times)
     return {"kind": kind, "metadata": metadata, "spec": spec, "status": workload.get("status", {})}
 
 

@@ -10,7 +10,7 @@ from ..common.causes import is_stranded, needs_forcing
 from ..common.names import VERDICT_ANNOTATION, WAITING_ANNOTATION
 from ..common.objects import Object, is_active, is_deleted, owner_uids
 from ..common.verdict import Outcome
-from .calls import deleting, halting_all
+from .calls import deleting, halting_all, nudging_all
 from .judging import judge
 from .model import EXIT_FAILED, EXIT_INTERRUPTED, Assignment, Call, Decision, Snapshot, role_of
 from .recovery import Inquiry, recover
@@ -28,7 +28,8 @@ def decide(job: Assignment, seen: Snapshot, inquire: Inquiry) -> Decision:
     # Such a pod keeps its name in DNS, its volumes, and its Job from ending.
     forced = [deleting("Pod", pod, 0) for pod in pods if needs_forcing(pod, seen.now)]
     is_waiting = decision.is_waiting or any(is_deleted(pod) and is_active(pod) for pod in pods)
-    return replace(decision, calls=[*forced, *decision.calls], is_waiting=is_waiting)
+    calls = [*forced, *decision.calls] or nudging_all(seen.workloads, seen.now)
+    return replace(decision, calls=calls, is_waiting=is_waiting)
 
 
 def after_refusal(job: Assignment, seen: Snapshot, role: str, status: int, message: str) -> Decision | None:
