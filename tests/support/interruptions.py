@@ -87,12 +87,9 @@ class Fleet:
             options |= (roles or {}).get(leader, {})
         self.jobs[name] = module, {"name": f"{name}-cron" if module == "cron_tfjob" else name, **options}
 
-    def run_task(self, name, **further):
-        module, options = self.jobs[name]
-        return self.tasks.ok(module, **options, **further)
-
     def start(self, name, **further):
-        (module, options), result = self.jobs[name], self.run_task(name, **further)
+        module, options = self.jobs[name]
+        result = self.tasks.ok(module, **options, **further)
         if module == "cron_tfjob":
             self.namespace.kubectl("create", "job", name, f"--from=cronjob/{options['name']}")
         return result

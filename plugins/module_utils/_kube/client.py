@@ -153,11 +153,17 @@ class Client:
             raise
 
     def patch(
-        self, resource: Resource, namespace: str | None, name: str, patch: Object, dry_run: bool = False
+        self,
+        resource: Resource,
+        namespace: str | None,
+        name: str,
+        patch: Object,
+        dry_run: bool = False,
+        retries: int = len(RETRY_DELAYS),
     ) -> Object:
         """Applies a JSON merge patch. Put `metadata.uid` or `metadata.resourceVersion` in it as a precondition."""
         query = {**_WRITE_OPTIONS, "dryRun": "All" if dry_run else ""}
-        return self.request("PATCH", resource.path(namespace, name), query, patch)
+        return self.request("PATCH", resource.path(namespace, name), query, patch, retries)
 
     def delete(self, resource: Resource, obj: Object, propagation: str = "Foreground", force: bool = False) -> None:
         """Deletes exactly this object if it has a UID, never a later one. One that is already gone is no error."""
@@ -195,9 +201,16 @@ class Client:
         gone = tail.startswith((b"unable to retrieve container logs", b"failed to try resolving symlinks"))
         return None if gone else printable(tail.decode(errors="replace"))
 
-    def request(self, method: str, path: str, query: Object | None = None, body: Object | None = None) -> Object:
+    def request(
+        self,
+        method: str,
+        path: str,
+        query: Object | None = None,
+        body: Object | None = None,
+        retries: int = len(RETRY_DELAYS),
+    ) -> Object:
         """One JSON request, with retries."""
-        response = self.open(method, path, query, body, stream=False)
+        response = self.open(method, path, query, body, stream=False, retries=retries)
         data = gzip.decompress(response.data) if response.headers.get("Content-Encoding") == "gzip" else response.data
         try:
             answer: Object = json.loads(data)

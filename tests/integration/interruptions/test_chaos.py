@@ -45,7 +45,10 @@ def test_no_run_is_falsely_finished_stuck_or_trained_twice(fleet, nodes, namespa
         """Plays the next run of the playbook for those of these jobs that Kubernetes may have forgotten."""
         for name in names:
             if time.monotonic() - added[name] > FORGOTTEN_SECONDS:
-                fleet.run_task(name)
+                module, options = fleet.jobs[name]
+                result = fleet.tasks.run(module, **options)
+                # One without a supervisor may have failed since the last look, which the next look deals with.
+                assert "-plain" in name or not (result["failed"] or result["changed"]), result
 
     def unfinished():
         """Also plays the next run of the playbook, for the jobs that have no supervisor."""

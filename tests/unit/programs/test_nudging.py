@@ -1,11 +1,18 @@
 """Which Jobs are nudged, and when. The cluster shows who nudges them."""
 
 from dataclasses import replace
+from unittest.mock import Mock
+from urllib.error import HTTPError
 
 import pytest
 from ansible_collections.kubetrain.core.plugins.module_utils._programs.common.nudging import is_behind, nudge_patch
 from ansible_collections.kubetrain.core.plugins.module_utils._programs.common.times import later
-from ansible_collections.kubetrain.core.plugins.module_utils._programs.supervisor.model import Call, workload_outline
+from ansible_collections.kubetrain.core.plugins.module_utils._programs.supervisor.main import Supervisor
+from ansible_collections.kubetrain.core.plugins.module_utils._programs.supervisor.model import (
+    Call,
+    Decision,
+    workload_outline,
+)
 from ansible_collections.kubetrain.core.plugins.module_utils._programs.supervisor.steering import decide
 from support.supervising import NOW, assignment, condition, seen
 
@@ -61,6 +68,18 @@ def test_a_supervisor_nudges_the_job_of_a_role_that_gets_no_pod(job, state, role
     snapshot, old = seen(job, **state), {"creationTimestamp": later(NOW, -300)}
     aged = [workload_outline(each["kind"], {**each, "metadata": each["metadata"] | old}) for each in snapshot.workloads]
 
-    calls = decide(job, replace(snapshot, workloads=aged), lambda _crash: None).calls
+    nudges = decide(job, replace(snapshot, workloads=aged), lambda _crash: None).nudges
 
-    assert calls == [Call("PATCH", "Job", f"train-{role}", patch(f"uid-{role}"))]
+    assert nudges == [Call("PATCH", "Job", f"train-{role}", patch(f"uid-{role}"))]
+
+
+def test_a_refused_nudge_does_not_keep_a_supervisor_from_its_record(monkeypatch):
+    monkeypatch.setenv("KUBETRAIN_POD_NAME", "supervisor")
+    job, api = assignment(chief={}, ps={}), Mock()
+    api.call.side_effect = [{}, HTTPError("", 403, "Forbidden", None, None)]
+    snapshot = seen(job)
+    snapshot.anchor["metadata"]["resourceVersion"] = "1"
+    decision = Decision(ledger=snapshot.ledger, nudges=[Call("PATCH", "Job", "train-ps", patch("uid-ps"))], exit_code=0)
+
+    assert Supervisor(api, job).carry_out(decision, snapshot).exit_code == 0
+    assert [call.args[2] for call in api.call.call_args_list] == ["train", "train-ps"]

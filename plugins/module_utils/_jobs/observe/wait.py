@@ -15,7 +15,6 @@ from ..._kube.watch import View, Watcher
 from ..._pods.admission import still_holds
 from ..._pods.queues import ticket_resource, ticket_selector, tickets_among
 from ..._programs.common.causes import AFTERSHOCK_SECONDS, is_stranded, is_unreachable
-from ..._programs.common.nudging import NUDGE_SECONDS
 from ..._programs.common.objects import is_active, is_deleted
 from ..._programs.common.times import now
 from ..model.job import Job
@@ -23,7 +22,6 @@ from ..model.state import FAILED, SUCCEEDED, SUSPENDED
 from .logs import LogFollower, with_logs
 from .looking import observe, tickets_of
 from .narration import Narrator
-from .nudging import may_need_a_nudge, nudge
 from .pods import by_owner, list_pods, pod_selectors
 from .status import Observation, Problem
 from .volumes import with_claims
@@ -47,8 +45,8 @@ class WaitOptions:
     start_timeout: int | None = None
     log_lines: int = 50
     sweep: Sweep | None = None
-    #: Whether the wait may write to a job that Kubernetes has left without its pods.
-    nudges: bool = False
+    #: Is shown each job at every look, to wake one that Kubernetes has forgotten.
+    nudge: Callable[[Observation], None] = lambda _seen: None
     #: Is shown each job that ends, while the wait goes on for the others.
     on_end: Callable[[Observation], None] | None = None
 
@@ -152,7 +150,7 @@ class _Wait:
             self.note_expiries()
             waiting = self.observe([uid for uid in self.jobs if uid not in reports])
             for seen in waiting:
-                self.nudge_if_behind(seen.job)
+                self.options.nudge(seen)
                 report = self.judge(seen)
                 self.narrate(seen, is_last=report is not None)
                 if report:
@@ -206,16 +204,6 @@ class _Wait:
         if self.options.sweep:
             # One that is only overdue may yet show that its node is lost, and so explain a crash.
             self.options.sweep(list(filter(is_unreachable, pods)) if job.state.phase == FAILED else pods)
-
-    def nudge_if_behind(self, job: Job) -> None:
-        """Not at once: Kubernetes replaces most pods within seconds."""
-        condition = (job.uid, "behind")
-        if not (self.options.nudges and may_need_a_nudge(job)):
-            self.since.pop(condition, None)
-        elif self.elapsed(NUDGE_SECONDS, condition):
-            nudge(self.client, [job])
-            self.since[condition] = time.monotonic()
-            self.watcher.look_in(NUDGE_SECONDS)
 
     def refreshed(self, reports: list[Report]) -> list[Report]:
         """Pods and anchors come on separate watches, so a job can be seen to end before its last pod is."""

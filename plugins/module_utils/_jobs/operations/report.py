@@ -23,11 +23,11 @@ from ..model.workload import Decides, Restarts
 from ..observe.evidence import is_in_doubt, keep_evidence
 from ..observe.logs import job_secrets
 from ..observe.looking import observe
-from ..observe.nudging import nudge
 from ..observe.status import Observation
 from ..observe.volumes import with_claims
 from ..observe.wait import Report, WaitOptions, wait_for_jobs
 from ..reconcile.converge import Converger, Outcome
+from ..reconcile.nudging import Nudger
 from ..reconcile.plan import Action
 from ..reconcile.removal import sweep
 from ..runs.run import Run
@@ -41,8 +41,6 @@ def report_job(
     assert outcome.job is not None
     for secret in job_secrets(outcome.job) if intent is None else ():
         task.hide(secret)
-    if outcome.action is Action.NONE and not task.check_mode:
-        nudge(converger.client, [outcome.job])
     report, resumed = _follow(task, converger, intent, outcome, options)
     for warning in report.seen.warnings:
         task.warn(warning)
@@ -117,16 +115,17 @@ def _follow(
 def _observe(task: Task, client: Client, intent: Intent[Any] | None, outcome: Outcome, options: WaitOptions) -> Report:
     job = outcome.job
     assert job is not None
+    options = options if task.check_mode else replace(options, sweep=partial(sweep, client), nudge=Nudger(client))
     if not (job.state.phase == FAILED or (task.params["wait"] and (job.state.finished or not task.check_mode))):
         is_new = outcome.action in (Action.CREATED, Action.REPLACED, Action.RESUMED)
         seen = Observation(job) if is_new else observe(client, [job])[job.uid]
         if seen.state.phase != FAILED:
+            options.nudge(seen)
             return Report(with_claims(client, seen, {}))
     if intent and not job.state.finished:
         workload = job.kind.framework.workload(intent)
         job = job.backend.adjuster.settle(client, workload, job, options.timeout, task.progress)
     options = replace(options, until="suspended") if task.params["state"] == "suspended" else options
-    options = options if task.check_mode else replace(options, sweep=partial(sweep, client), nudges=True)
     (report,) = wait_for_jobs(client, [job], options, task.progress)
     secrets = set(secrets_in(intent.identity)) if intent else job_secrets(job)
     is_news = not job.state.finished or (is_in_doubt(report.seen) and not task.check_mode)

@@ -28,6 +28,7 @@ from ..observe.wait import Report, WaitOptions, finished_report, wait_for_jobs
 from ..reconcile.apply import Application, LostRaceError
 from ..reconcile.converge import ATTEMPTS
 from ..reconcile.lookup import find_job
+from ..reconcile.nudging import Nudger
 from ..reconcile.plan import Action, Plan
 from ..reconcile.rehearsal import rehearse
 
@@ -128,7 +129,7 @@ def _observe(task: Task, client: Client, job: Job, options: WaitOptions) -> Repo
         job = scalers.await_size(client, job, workers, options.timeout, task.progress)
         report = finished_report(observe(client, [job])[job.uid])
     else:
-        (report,) = wait_for_jobs(client, [job], replace(options, nudges=True), task.progress)
+        (report,) = wait_for_jobs(client, [job], replace(options, nudge=Nudger(client)), task.progress)
     size = _size(report.seen.job)
     if size != workers and not report.failure and not report.seen.state.finished:
         return replace(report, failure=f"{job} was resized to {size} workers by someone else while the task waited.")

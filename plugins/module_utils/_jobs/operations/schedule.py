@@ -13,9 +13,9 @@ from ..._kube.client import Client
 from ..model.intent import Intent
 from ..model.job import Job
 from ..model.state import SUSPENDED
-from ..observe.nudging import nudge
 from ..observe.status import Observation
 from ..observe.wait import WaitOptions
+from ..reconcile.nudging import Nudger
 from ..schedule.status import describe_schedule, runs_of
 from ..schedule.timing import has_ended
 from ..schedule.waiting import wait_for_run
@@ -30,13 +30,13 @@ def schedule_advice(intent: Intent[Any]) -> Iterator[str]:
 
 
 def report_schedule(task: Task, client: Client, job: Job, options: WaitOptions) -> Result:
-    report = None
+    report, options = None, options if task.check_mode else replace(options, nudge=Nudger(client))
     if task.params["wait"] and not task.check_mode:
         report = wait_for_run(client, job, options, task.progress)
         job = replace(job, anchor=client.get(job.backend.resource, job.namespace, job.name) or job.anchor)
     runs = runs_of(client, job)
-    if not task.check_mode:
-        nudge(client, runs)
+    for run in runs:
+        options.nudge(Observation(run))
     result = {"job": {**Observation(job).as_result(), **describe_schedule(client, job, runs, 0)}}
     if result["job"]["next_runs"] == [] and job.state.phase != SUSPENDED:
         task.warn(f"{job} has no further tick before its end_time.")

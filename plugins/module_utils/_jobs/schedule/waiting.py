@@ -13,6 +13,7 @@ from ..._kube.resources import dig
 from ..._kube.watch import Watcher
 from ..model.job import Job
 from ..model.state import SUSPENDED
+from ..observe.status import Observation
 from ..observe.wait import Report, WaitOptions, wait_for_jobs
 from .backend import is_overdue, scheduler_of
 from .expressions import read_schedule
@@ -22,11 +23,10 @@ from .status import next_runs
 def wait_for_run(client: Client, job: Job, options: WaitOptions, progress: Progress) -> Report | None:
     """None where no run is in progress and none will come."""
     began = time.monotonic()
-    run = _next_run(client, job, options.timeout, progress)
+    run = _next_run(client, job, options, progress)
     if run is None:
         return None
-    options = replace(options.after(time.monotonic() - began), nudges=True)
-    (report,) = wait_for_jobs(client, [run], options, progress)
+    (report,) = wait_for_jobs(client, [run], options.after(time.monotonic() - began), progress)
     return report
 
 
@@ -35,15 +35,17 @@ def _is_due(job: Job) -> bool:
     return is_overdue(job, read_schedule(timing.schedule, timing.time_zone), timing.starting_deadline_seconds)
 
 
-def _next_run(client: Client, job: Job, timeout: int | None, progress: Progress) -> Job | None:
-    scheduler = scheduler_of(job)
+def _next_run(client: Client, job: Job, options: WaitOptions, progress: Progress) -> Job | None:
+    scheduler, timeout = scheduler_of(job), options.timeout
     with client.waiting(timeout), Watcher(client) as watcher:
         schedules = watcher.view(scheduler.resource, job.namespace, fields=f"metadata.name={job.name}")
         view = watcher.view(scheduler.run_backend.resource, job.namespace, scheduler.run_selector(job))
         past = {run.uid for run in scheduler.own_runs(job, view.items) if run.state.finished or run.being_deleted}
         for _waited in watcher.looks(timeout):
-            runs = [run for run in scheduler.own_runs(job, view.items) if run.uid not in past]
-            if runs:
+            every_run = scheduler.own_runs(job, view.items)
+            for run in every_run:  # Until Kubernetes has ended a run that has its verdict, it may start no other.
+                options.nudge(Observation(run))
+            if runs := [run for run in every_run if run.uid not in past]:
                 return runs[-1]
             anchor = schedules.by_uid(job.uid)
             if anchor is None:

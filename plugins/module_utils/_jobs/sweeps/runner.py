@@ -21,12 +21,12 @@ from ..model.state import FAILED, SUSPENDED
 from ..observe.evidence import keep_evidence
 from ..observe.logs import job_secrets, with_logs
 from ..observe.looking import look_at, observe
-from ..observe.nudging import nudge
 from ..observe.status import Observation
 from ..observe.wait import Report, WaitOptions, wait_for_jobs
 from ..reconcile.companions import wanted_companions
 from ..reconcile.converge import Converger, Outcome
 from ..reconcile.course import Past, course_of
+from ..reconcile.nudging import Nudger
 from ..reconcile.plan import Action, metadata_patch
 from ..reconcile.removal import sweep as force_out
 from ..reconcile.resumption import bookmarked_jobs
@@ -52,6 +52,7 @@ class Sweep:
         self.other_actions: dict[str, Action] = {}
         self.warnings: list[str] = []
         self._outdated: list[Trial] = []
+        self._nudge = Nudger(self._client)
         #: The UIDs of dropped jobs that will never run, and so take no place.
         self._stuck: set[str] = set()
 
@@ -87,8 +88,9 @@ class Sweep:
     def converge(self, all_at_once: bool) -> None:
         """Starts as many points as may run."""
         self._record([trial for trial in self.trials if trial.seen])
-        if not self._converger.check_mode:
-            nudge(self._client, [trial.seen.job for trial in self.trials if trial.seen])
+        for trial in self.trials:
+            if trial.seen and not self._converger.check_mode:
+                self._nudge(trial.seen)
         outdated, self._outdated = self._outdated, []
         self._each(self._present, outdated)
         self._start(all_at_once)
@@ -96,7 +98,9 @@ class Sweep:
     def wait(self, options: WaitOptions) -> None:
         """Until every point has ended, or with `until` until those that were started are so."""
         began = time.monotonic()
-        options = replace(options, log_lines=0, sweep=partial(force_out, self._client), nudges=True, on_end=self._take)
+        options = replace(
+            options, log_lines=0, sweep=partial(force_out, self._client), nudge=self._nudge, on_end=self._take
+        )
         while jobs := self._running(with_dropped=self._has_backlog):
             reports = wait_for_jobs(
                 self._client, jobs, options.after(time.monotonic() - began), self._converger.progress, self._ends_round

@@ -14,6 +14,7 @@ import ssl
 import sys
 import threading
 import time
+from contextlib import suppress
 from functools import partial
 from urllib.error import HTTPError
 
@@ -123,6 +124,9 @@ class Supervisor:
         if decision.ledger or decision.outcome:
             self.record(decision, seen)
             self.changed.set()
+        for call in decision.nudges:
+            with suppress(*NETWORK_ERRORS):
+                self.api.call(*call)
         return decision
 
     def record(self, decision: Decision, seen: Snapshot) -> None:

@@ -128,6 +128,8 @@ class Decision:
     #: To record after them, in one write that holds only for the version of the anchor that was read.
     ledger: Ledger | None = None
     outcome: Outcome | None = None
+    #: Made last. The job goes on whether or not they succeed.
+    nudges: list[Call] = field(default_factory=list)
     #: Whether it waits for time to pass, which no watch reports.
     is_waiting: bool = False
     #: None to carry on.

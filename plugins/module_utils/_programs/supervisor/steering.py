@@ -28,8 +28,9 @@ def decide(job: Assignment, seen: Snapshot, inquire: Inquiry) -> Decision:
     # Such a pod keeps its name in DNS, its volumes, and its Job from ending.
     forced = [deleting("Pod", pod, 0) for pod in pods if needs_forcing(pod, seen.now)]
     is_waiting = decision.is_waiting or any(is_deleted(pod) and is_active(pod) for pod in pods)
-    calls = [*forced, *decision.calls] or nudging_all(seen.workloads, seen.now)
-    return replace(decision, calls=calls, is_waiting=is_waiting)
+    calls = [*forced, *decision.calls]
+    nudges = [] if calls else nudging_all(seen.workloads, seen.now)
+    return replace(decision, calls=calls, nudges=nudges, is_waiting=is_waiting)
 
 
 def after_refusal(job: Assignment, seen: Snapshot, role: str, status: int, message: str) -> Decision | None:
