@@ -137,6 +137,8 @@ releases:
           someone else stored, unless ``force`` is set.
         - job modules - a job whose deciding pod cannot start is suspended if its
           other pods hold GPUs; the next run resumes it.
+        - job modules - a job whose pod Kubernetes fails to replace after an outage
+          of the API server is woken by a waiting task or the next run.
         - job modules - a job with ``deadline`` in its name is no longer reported
           as past its deadline.
         - job modules - a lost node no longer holds up a job's end, its deletion or
