@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from ..._kube.resources import Object
 from ..._pods.templates import merge_template
-from ..._programs.common.causes import is_stranded
+from ..._programs.common.causes import is_being_cleared, is_stranded
 from ..._programs.common.names import SYNC_CONTAINER
 from ..._programs.common.objects import is_active
 from ..._programs.common.times import now, seconds_between
@@ -29,9 +29,10 @@ def awaiting_operator(job: Job) -> State:
 
 
 def has_surplus(job: Job, pods: Sequence[Object]) -> bool:
-    """Whether pods that a resize removes are still running."""
-    running = Counter(job.place(pod)[0] for pod in pods if is_active(pod) and not is_stranded(pod, now()))
-    return any(running[role] > size.replicas for role, size in job.sizes.items())
+    """Whether pods that a resize removes have yet to go."""
+    there = (pod for pod in pods if (is_active(pod) and not is_stranded(pod, now())) or is_being_cleared(pod, now()))
+    counts = Counter(job.place(pod)[0] for pod in there)
+    return any(counts[role] > size.replicas for role, size in job.sizes.items())
 
 
 def on_interruptions(workload: Workload) -> list[str]:

@@ -91,8 +91,16 @@ def is_stranded(pod: Object, now: str) -> bool:
     if not (is_deleted(pod) and is_active(pod)):
         return False
     never_began = _cause(pod) == NODE_LOST and started_at(pod) is None
-    overdue = now > later(pod["metadata"]["deletionTimestamp"], OVERDUE_SECONDS)
-    return is_unreachable(pod) or never_began or overdue
+    return is_unreachable(pod) or never_began or _is_overdue(pod, now)
+
+
+def is_being_cleared(pod: Object, now: str) -> bool:
+    """Whether it has stopped and is about to go. A finalizer or a lost node may keep it for ever, hence the limit."""
+    return is_deleted(pod) and not is_active(pod) and not _is_overdue(pod, now)
+
+
+def _is_overdue(pod: Object, now: str) -> bool:
+    return now > later(pod["metadata"]["deletionTimestamp"], OVERDUE_SECONDS)
 
 
 def needs_forcing(pod: Object, now: str) -> bool:

@@ -9,8 +9,10 @@ from dataclasses import replace
 from ...._core.errors import InputError
 from ...._kube.client import Client, ignoring
 from ...._kube.resources import JOB, STATEFUL_SET, Object, Resource, dig, without_empty
+from ...._programs.common.causes import is_being_cleared
 from ...._programs.common.names import OWNER_UID_LABEL
 from ...._programs.common.objects import halting, is_active, is_deleted, is_queued, needs_fields, true_condition
+from ...._programs.common.times import now
 from ...model.backend import Adjustment, Backend, Fit, Reading, Rendered
 from ...model.job import Job
 from ...model.record import anchor_metadata
@@ -190,6 +192,6 @@ def _is_resizing(job: Job, pods: Sequence[Object]) -> bool:
         for pod in pods
         if any(owner["kind"] == STATEFUL_SET.kind for owner in pod["metadata"].get("ownerReferences", []))
     ]
-    active = list(filter(is_active, serving))
+    active = [pod for pod in serving if is_active(pod) or is_being_cleared(pod, now())]
     wanted = sum(size.replicas for role, size in job.sizes.items() if any(job.place(pod)[0] == role for pod in serving))
     return len(active) != wanted or any(is_deleted(pod) or not true_condition(pod, "Ready") for pod in active)
