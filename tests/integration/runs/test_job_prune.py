@@ -1,3 +1,5 @@
+import time
+
 import pytest
 from support.runs import TRAIN
 
@@ -81,6 +83,7 @@ def test_what_a_task_has_gone_back_to_or_relabelled_is_not_pruned(lab):
     assert (relabelled["action"], "stage: keep" in relabelled["diff"]["after"]) == ("patched", True)
     assert not lab.train("a", labels={"stage": "keep"})["changed"]
     assert not lab.tasks.ok("job_prune", label_selectors=["stage=scratch"], keep_last=0)["changed"]
+    time.sleep(1)  # Times are in whole seconds, and a tie spares the run.
     lab.train("c", state="suspended", wait=False)
     lab.tasks.ok("tfjob", name="train", state="absent")
     assert run_names(lab.tasks.ok("job_prune", name="train")["removed"]) == [first["run_name"]]

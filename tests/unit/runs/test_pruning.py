@@ -2,6 +2,8 @@ import os
 
 import pytest
 from ansible_collections.kubetrain.core.plugins.module_utils._core.errors import InputError
+from ansible_collections.kubetrain.core.plugins.module_utils._jobs.runs.run import RECALLED_ANNOTATION, Run
+from ansible_collections.kubetrain.core.plugins.module_utils._programs.common.ledger import Ledger
 from ansible_collections.kubetrain.core.plugins.module_utils._programs.loader.problem import Problem
 from ansible_collections.kubetrain.core.plugins.module_utils._programs.loader.removal import remove_folder
 from ansible_collections.kubetrain.core.plugins.module_utils._pruning.choice import Policy, overlap
@@ -29,6 +31,18 @@ def test_what_is_no_age_is_refused(given):
 )
 def test_folders_overlap_by_whole_names(other, expected):
     assert overlap("runs/a", other) is overlap(other, "runs/a") is expected
+
+
+def run_made(second, **annotations):
+    result = {"creation_time": f"2026-01-01T00:00:{second}Z", "run_name": f"train-{second}"}
+    return Run("tfjob", {}, result, None, Ledger(), stored={"metadata": {"annotations": annotations}})
+
+
+@pytest.mark.parametrize(("second", "is_spared"), [(29, True), (30, True), (31, False)])
+def test_a_run_that_was_gone_back_to_is_spared_until_another_is_surely_later(second, is_spared):
+    recalled = run_made(10, **{RECALLED_ANNOTATION: "2026-01-01T00:00:30Z"})
+
+    assert recalled.is_wanted_again([recalled, run_made(second)]) is is_spared
 
 
 @pytest.fixture
