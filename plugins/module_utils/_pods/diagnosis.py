@@ -14,6 +14,7 @@ from .single_node import claims_of
 
 _MISSING = re.compile(r'(secret|configmap|persistentvolumeclaim|serviceaccount) "([^"]+)" not found', re.I)
 _MISSING_RESOURCES = {resource.kind.lower(): resource for resource in (SECRET, CONFIG_MAP, CLAIM, SERVICE_ACCOUNT)}
+_VOLUME = re.compile(r'for volume "([^"]+)"')
 _PASSING_PULL_ERROR = re.compile(
     r"QPS exceeded|toomanyrequests|Too Many Requests|: 50[0234] |context canceled|unexpected EOF|connection reset"
     r"|TLS handshake timeout|no space left"
@@ -84,10 +85,11 @@ def diagnose(pod: Object, events: Iterable[Object] = ()) -> Finding | None:
             return _scheduling_finding(name, pod, condition)
     started = any("waiting" not in container.get("state", {}) for container in container_statuses(pod))
     # The sandbox is made once the volumes are there, and old events outlast that.
-    for event in [] if started or true_condition(pod, "PodReadyToStartContainers") else own:
-        if event.get("reason") in ("FailedMount", "FailedAttachVolume", "FailedCreatePodSandBox"):
-            return _setup_finding(name, pod, event["reason"], event.get("message", ""))
-    return None
+    if started or true_condition(pod, "PodReadyToStartContainers"):
+        return None
+    findings = [_setup_finding(name, pod, event["reason"], event.get("message", "")) for event in _setup_events(own)]
+    # A lasting fault may be reported only once, before another volume's passing one.
+    return max(findings, key=lambda finding: bool(finding.hopeless or finding.hopeless_after), default=None)
 
 
 def diagnose_creation(owner: Object, events: Iterable[Object]) -> Finding | None:
@@ -197,6 +199,18 @@ def _scheduling_finding(name: str, pod: Object, condition: Object) -> Finding:
 
 def _claims(pod: Object) -> str:
     return " or ".join(f"claim {claim}" for claim in claims_of(pod)) or "its claim"
+
+
+def _setup_events(newest_first: list[Object]) -> list[Object]:
+    """The last word on each volume, newest first. An attempt at the sandbox shows that all were there by then."""
+    latest: dict[str | None, Object] = {}
+    for event in newest_first:
+        if event.get("reason") == "FailedCreatePodSandBox":
+            return [*latest.values(), event]
+        if event.get("reason") in ("FailedMount", "FailedAttachVolume"):
+            volume = _VOLUME.search(event.get("message", ""))
+            latest.setdefault(volume[1] if volume else None, event)
+    return list(latest.values())
 
 
 def _setup_finding(name: str, pod: Object, reason: str, message: str) -> Finding:

@@ -127,3 +127,27 @@ def test_a_volume_that_keeps_a_pod_from_starting_is_named(subject, events, lasts
 
     assert "volume of claim pets" in str(finding) and "add a node" not in str(finding)
     assert (finding.hopeless, finding.hopeless_after) == (False, lasts)
+
+
+TAKEN = ("FailedAttachVolume", 'Multi-Attach error for volume "pvc-1" Volume is already used by pod(s) other')
+NO_SECRET = ("FailedMount", 'MountVolume.SetUp failed for volume "keys" : secret "keys" not found')
+SLOW_CACHE = ("FailedMount", 'MountVolume.SetUp failed for volume "kube-api-access" : failed to sync configmap cache')
+
+
+@pytest.mark.parametrize(
+    ("oldest_first", "says"),
+    [
+        ([TAKEN, SLOW_CACHE], "Multi-Attach"),
+        ([SLOW_CACHE, TAKEN], "Multi-Attach"),
+        ([TAKEN, ("FailedMount", "Unable to attach or mount volumes: timed out")], "Multi-Attach"),
+        ([NO_SECRET, SLOW_CACHE], "needs Secret keys"),
+        ([TAKEN, NO_SECRET], "needs Secret keys"),
+        ([TAKEN, ("FailedMount", 'MountVolume.MountDevice failed for volume "pvc-1" : busy')], "busy"),
+        ([TAKEN, ("FailedCreatePodSandBox", "no address")], "no address"),
+        ([("FailedCreatePodSandBox", "no address"), SLOW_CACHE], "configmap cache"),
+    ],
+)
+def test_a_lasting_fault_of_a_volume_stands_until_an_event_shows_that_it_has_passed(oldest_first, says):
+    events = [event(*told, time=str(time)) for time, told in enumerate(oldest_first)]
+
+    assert says in str(diagnose(CREATING, events))
