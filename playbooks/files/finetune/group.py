@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Sequence
-from typing import Any, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 import torch
 from torch import distributed
@@ -48,6 +49,9 @@ class Group:
         distributed.broadcast_object_list(box)
         return box[0]
 
-    def leave(self) -> None:
+    def leave(self, exit_code: int = 0) -> NoReturn:
+        """Ends the process without Python's own shutdown, which Gloo's threads abort now and then."""
         distributed.barrier()
         distributed.destroy_process_group()
+        sys.stdout.flush()
+        os._exit(exit_code)

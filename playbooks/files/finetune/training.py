@@ -66,8 +66,8 @@ class Training:
                 saved_at = time.monotonic()
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
         if stopping:
-            self.group.leave()
-        if signals or stopping:
+            self.group.leave(128 + signal.SIGTERM)
+        if signals:
             sys.exit(128 + signal.SIGTERM)
 
     def _take_step(self) -> float:

@@ -54,3 +54,4 @@ weights = hashlib.sha256(b"".join(each.detach().numpy().tobytes() for each in mo
 Path("/dev/termination-log").write_text(json.dumps({"weights": weights, "history": history}))
 distributed.barrier()
 distributed.destroy_process_group()
+os._exit(0)  # Gloo's threads can abort Python's own shutdown.

@@ -84,3 +84,4 @@ print(f"\nREPORT {report}\n", end="")
 Path("/dev/termination-log").write_text(report)
 distributed.barrier()
 distributed.destroy_process_group()
+os._exit(0)  # Gloo's threads can abort Python's own shutdown.
