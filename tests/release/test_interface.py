@@ -61,7 +61,7 @@ def test_nothing_of_a_release_is_gone(promised):
     assert sorted(promised - interface(COLLECTION, {})) == []
 
 
-def test_every_sort_of_promise_is_read_from_the_release_itself(promised):
+def test_every_sort_of_promise_is_read_from_the_release_itself(release, promised):
     assert {
         "kubetrain.core.tfjob option worker gpus: int of None, default None",
         "kubetrain.core.tfjob option rerun choice failed",
@@ -74,4 +74,4 @@ def test_every_sort_of_promise_is_read_from_the_release_itself(promised):
         "group all holds pvc_data",
         "make test-all",
     } <= promised
-    assert not [promise for promise in promised if "batch_job" in promise]
+    assert any("batch_job" in promise for promise in promised) == (release.version != "1.0.0")

@@ -4,18 +4,29 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
+import pytest
+
 from support.tasks import COLLECTION
 
 COMMITS = {"1.0.0": "6903f35"}
 
+# For a test of something that no later release does.
+from_1_0_alone = pytest.mark.parametrize("release", ["1.0.0"], indirect=True)
+
 
 @dataclass(frozen=True)
 class Release:
+    version: str
     collections: Path
 
     @property
     def folder(self):
         return self.collections / "ansible_collections/kubetrain/core"
+
+    @property
+    def prepare_kind(self):
+        """The module that runs the dataset role's prepare step."""
+        return "tfjob" if self.version == "1.0.0" else "batch_job"
 
     @property
     def environment(self):
@@ -31,7 +42,7 @@ def has_history(version):
 
 
 def unpack(version, folder):
-    release = Release(Path(folder))
+    release = Release(version, Path(folder))
     release.folder.mkdir(parents=True)
     archive = subprocess.check_output(["git", "archive", COMMITS[version]], cwd=COLLECTION)
     subprocess.run(["tar", "-x", "-C", release.folder], input=archive, check=True)

@@ -1,8 +1,10 @@
 """The prepare step was a tfjob, and playbooks may still reach it through that module's defaults."""
 
+from support.releases import from_1_0_alone
 from support.tasks import run_playbook, write_playbook
 
 
+@from_1_0_alone
 def test_the_defaults_of_tfjob_still_reach_the_prepare_step(release, namespace, image, proxy, tmp_path):
     role = {"role": "kubetrain.core.dataset", "dataset_claim": "data", "dataset_namespace": namespace.name}
     role |= {"dataset_size": "1Gi", "dataset_sources": [], "dataset_prepare": {"image": image, "command": ["true"]}}

@@ -68,7 +68,7 @@ def test_jobs_a_schedule_and_a_dataset_are_taken_over(release, play, tasks, name
         return namespace.get("job", "data-prepare")["metadata"]
 
     assert play(release.environment) == (len(JOBS) + 5, 1)
-    assert prepare_job()["labels"]["kubetrain.io/kind"] == "tfjob"
+    assert prepare_job()["labels"]["kubetrain.io/kind"] == release.prepare_kind
     eventually(lambda: not namespace.get("job", "cleaned-worker"), "the clean-up")
     before = objects()
 

@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
+from support.releases import from_1_0_alone
 
 pytestmark = pytest.mark.slow
 
@@ -44,6 +45,7 @@ def test_an_elastic_job_is_checked_too(playbook, namespace, image):
     assert namespace.get("job", "elastic-training-gpu-check")["status"]["succeeded"] == 1
 
 
+@from_1_0_alone
 @pytest.mark.timeout(1200)
 def test_an_earlier_releases_gpu_job_keeps_its_image_until_it_would_train_again(release, playbook, namespace, image):
     summarizer = playbook("train_issue_summarizer", "summarizer", gpus=1, epochs=1, sample_size=20)

@@ -191,7 +191,7 @@ def test_an_upgrade_builds_prepares_trains_and_fetches_nothing_again(release, pl
     # Each release builds the trainer's folder that it ships.
     pets = playbook("train_pets", "pets", data="sample", steps=10)
     assert pets.changes(env=release.environment) > 0
-    assert namespace.get("job", "pets-pvc-prepare")["metadata"]["labels"]["kubetrain.io/kind"] == "tfjob"
+    assert namespace.get("job", "pets-pvc-prepare")["metadata"]["labels"]["kubetrain.io/kind"] == release.prepare_kind
     trained, pods = metrics(), pods_started()
 
     assert pets.changes() == 0
