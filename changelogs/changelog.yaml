@@ -106,6 +106,8 @@ releases:
           to rebuild an image that was affected.
         - container_image - builds with Docker 20.10, with Docker without buildx,
           and with Docker from a snap.
+        - container_image - of playbooks that push the same inputs at once, the first
+          keeps the tag, so its job does not train again.
         - container_image - the first push to a new repository works where the registry
           denies reading it, as Docker Hub does.
         - container_image - waits for an engine that is busy, instead of calling it
@@ -152,6 +154,8 @@ releases:
         - job modules - a task that fails after it has made or deleted a job says
           so, and is ``changed``.
         - job modules - a trainer that exits 0 on SIGTERM no longer counts as trained.
+        - job modules - a volume that cannot be attached fails the wait, also when
+          another volume reports a passing fault after it.
         - job modules - a wait outlasts an unreachable registry and a passing outage,
           notices a dead watch, and ends at ``wait_timeout``.
         - job modules - helper pods fit a namespace's LimitRanges, leave a CPU quota

@@ -11,6 +11,8 @@ version_added: 1.0.0
 description:
   - Takes a fingerprint of the build context, the Containerfile, O(build_args), O(target) and O(platform), and looks in
     the registry for the tag C(inputs-FINGERPRINT). Only when that is missing does it build and push.
+  - Of tasks that build the same inputs at once, the first to finish its push keeps the tag, and the others return its
+    digest. Pushes that end within half a second of each other can still return two.
   - With O(source), copies an image from one registry or repository to another instead.
   - Looking up, tagging and copying use the registry's API, and need no container engine.
 author: kubetrain.core maintainers (!UNKNOWN)

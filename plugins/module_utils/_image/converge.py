@@ -5,6 +5,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from .intent import ARGUMENT_SPEC, FINGERPRINT_TAG_PREFIX, Build, ImageIntent, i
 from .names import ImageName
 from .platforms import Choice, choose_platform, cluster_platforms, own_platform
 from .registry import Repository
+from .rivals import first_push_winning
 
 
 def converge(task: Task) -> Result:
@@ -100,7 +102,8 @@ def _ensure_built(
             return None, tag, digest
         tls = tls_arguments(engine.name, [image], intent.access, folder / "certificates")
         task.progress(f"Pushing {image}")
-        engine.run(["push", *tls, image], f"push {image}", task.progress)
+        with nullcontext() if build.force else first_push_winning(repository, tag):
+            engine.run(["push", *tls, image], f"push {image}", task.progress)
 
     repository.may_be_new = False
     if digest := repository.digest_of(tag):
