@@ -1,4 +1,5 @@
 import json
+import os
 import re
 
 import pytest
@@ -40,6 +41,12 @@ def playbook(namespace, tmp_path, monkeypatch):
         return Playbook(name, prefix, namespace=namespace.name, base_image=ensure_image(recipe), **variables)
 
     return make
+
+
+@pytest.fixture
+def own_registry(namespace):
+    """For a playbook of an earlier release, which may push over the image that another test has just pushed."""
+    return f"{os.environ['KUBETRAIN_REGISTRY']}/{namespace.name}"
 
 
 @pytest.fixture

@@ -47,8 +47,12 @@ def test_an_elastic_job_is_checked_too(playbook, namespace, image):
 
 @from_1_0_alone
 @pytest.mark.timeout(1200)
-def test_an_earlier_releases_gpu_job_keeps_its_image_until_it_would_train_again(release, playbook, namespace, image):
-    summarizer = playbook("train_issue_summarizer", "summarizer", gpus=1, epochs=1, sample_size=20)
+def test_an_earlier_releases_gpu_job_keeps_its_image_until_it_would_train_again(
+    release, playbook, namespace, image, own_registry
+):
+    summarizer = playbook(
+        "train_issue_summarizer", "summarizer", gpus=1, epochs=1, sample_size=20, registry=own_registry
+    )
     summarizer.changes(env=release.environment)
     uid = namespace.get("job", "issue-summarizer")["metadata"]["uid"]
     former = summarizer.variables.pop("base_image")

@@ -186,11 +186,12 @@ def test_options_reach_the_pods_of_every_step_under_a_quota_without_defaults(pet
 
 @pytest.mark.slow
 @pytest.mark.timeout(1200)
-def test_an_upgrade_builds_prepares_trains_and_fetches_nothing_again(release, playbook, namespace, pods_started):
+def test_an_upgrade_builds_prepares_trains_and_fetches_nothing_again(
+    release, playbook, namespace, pods_started, own_registry
+):
     draw_sample(seed=1)
-    # Each release builds the trainer's folder that it ships, and an earlier one may push over another test's image.
-    registry = f"{os.environ['KUBETRAIN_REGISTRY']}/{namespace.name}"
-    pets = playbook("train_pets", "pets", data="sample", steps=10, registry=registry)
+    # Each release builds the trainer's folder that it ships.
+    pets = playbook("train_pets", "pets", data="sample", steps=10, registry=own_registry)
     assert pets.changes(env=release.environment) > 0
     assert namespace.get("job", "pets-pvc-prepare")["metadata"]["labels"]["kubetrain.io/kind"] == release.prepare_kind
     trained, pods = metrics(), pods_started()
