@@ -391,4 +391,4 @@ releases:
         - description: Join a playbook's options for a task with a user's
           name: task_options
           namespace: null
-    release_date: '2026-12-30'
+    release_date: '2027-01-02'

@@ -8,7 +8,7 @@ import pytest
 
 from support.tasks import COLLECTION
 
-COMMITS = {"1.0.0": "6903f35"}
+COMMITS = {"1.0.0": "6903f35", "1.1.0": "68480f0"}
 
 # For a test of something that no later release does.
 from_1_0_alone = pytest.mark.parametrize("release", ["1.0.0"], indirect=True)
