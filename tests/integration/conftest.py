@@ -23,11 +23,8 @@ def image():
 
 @pytest.fixture
 def namespace():
-    namespace = Namespace(f"test-{os.urandom(4).hex()}")
-    namespace.kubectl("create", "namespace", namespace.name)
-    eventually(lambda: namespace.get("serviceaccount", "default"), "the default account", interval=0.1)
-    yield namespace
-    namespace.kubectl("delete", "namespace", namespace.name, "--wait=false")
+    with Namespace(f"test-{os.urandom(4).hex()}") as namespace:
+        yield namespace
 
 
 @pytest.fixture

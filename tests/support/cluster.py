@@ -1,4 +1,4 @@
-"""Looks at the test cluster through kubectl, independently of the collection's own client."""
+"""A namespace of the test cluster. What tests do often goes straight to the API, since kubectl is slow to start."""
 
 import json
 import os
@@ -6,8 +6,10 @@ import subprocess
 import time
 from pathlib import Path
 
+from support.api import api
 
-def eventually(probe, what, timeout=180, interval=0.4):
+
+def eventually(probe, what, timeout=180, interval=0.2):
     """The first truthy value of `probe()`."""
     deadline = time.monotonic() + timeout
     while not (value := probe()):
@@ -20,6 +22,14 @@ class Namespace:
     def __init__(self, name):
         self.name = name
 
+    def __enter__(self):
+        self.create({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": self.name}})
+        eventually(lambda: self.get("serviceaccount", "default"), "the default account", interval=0.02)
+        return self
+
+    def __exit__(self, *_):
+        self.delete("namespace", self.name)
+
     def kubectl(self, *arguments, stdin=None, check=True):
         command = ["kubectl", "-n", self.name, *map(str, arguments)]
         # A fifth of a short call goes into collecting garbage.
@@ -28,20 +38,45 @@ class Namespace:
         assert done.returncode == 0 or not check, f"kubectl {' '.join(map(str, arguments))}: {done.stderr}"
         return done.stdout
 
+    def path(self, kind, *names):
+        (resource,) = api().resources(kind)
+        return resource.path(self.name, *names)
+
     def get(self, kind, name):
-        return json.loads(self.kubectl("get", kind, name, "--ignore-not-found", "-o", "json") or "null")
+        text = api().request("GET", self.path(kind, name), allow=[404])
+        return text and _shown(json.loads(text))
 
-    def list(self, kind, selector=""):
-        return json.loads(self.kubectl("get", kind, "-l", selector, "-o", "json"))["items"]
+    def list(self, kinds, selector=""):
+        return [
+            _shown({"apiVersion": resource.api_version, "kind": resource.kind, **item})
+            for resource in api().resources(kinds)
+            for item in json.loads(api().request("GET", resource.path(self.name), labelSelector=selector))["items"]
+        ]
 
-    def names(self, kind, selector=""):
-        return sorted(item["metadata"]["name"] for item in self.list(kind, selector))
+    def names(self, kinds, selector=""):
+        return sorted(item["metadata"]["name"] for item in self.list(kinds, selector))
 
     def create(self, manifest):
-        return json.loads(self.kubectl("create", "-f", "-", "-o", "json", stdin=json.dumps(manifest)))
+        text = api().request("POST", self.path(manifest["kind"]), manifest, fieldValidation="Strict")
+        return _shown(json.loads(text))
 
-    def patch(self, kind, name, patch, *arguments):
-        self.kubectl("patch", kind, name, "--type=merge", "-p", json.dumps(patch), *arguments)
+    def patch(self, kind, name, patch, *subresource):
+        api().request("PATCH", self.path(kind, name, *subresource), patch)
+
+    def delete(self, kind, name, allow=()):
+        """Does not wait until it has gone."""
+        return api().request("DELETE", self.path(kind, name), {"propagationPolicy": "Background"}, allow=allow)
+
+    def await_ready(self, pod):
+        def is_ready():
+            conditions = self.get("pod", pod)["status"].get("conditions", [])
+            return any((each["type"], each["status"]) == ("Ready", "True") for each in conditions)
+
+        eventually(is_ready, f"pod {pod} to be ready")
+
+    def logs(self, pod):
+        """Empty until there are any."""
+        return api().request("GET", self.path("pod", pod, "log"), allow=[400, 404]) or ""
 
     def live_pods(self, selector=""):
         """Pods that hold, or are about to hold, resources."""
@@ -55,10 +90,17 @@ class Namespace:
 
     def account(self, name, folder, cluster_role="edit", role=None):
         """Connection options of a new service account that holds one role in this namespace."""
-        self.kubectl("create", "serviceaccount", name)
-        granted = f"--role={role}" if role else f"--clusterrole={cluster_role}"
-        self.kubectl("create", "rolebinding", name, granted, f"--serviceaccount={self.name}:{name}")
-        authority = Path(folder) / "ca.crt"
-        authority.write_text(self.get("configmap", "kube-root-ca.crt")["data"]["ca.crt"])
-        host = self.kubectl("config", "view", "--minify", "-o", "jsonpath={.clusters[0].cluster.server}")
-        return {"host": host, "api_key": self.kubectl("create", "token", name).strip(), "ca_cert": str(authority)}
+        metadata, rbac = {"name": name}, "rbac.authorization.k8s.io"
+        granted = {"apiGroup": rbac, "kind": "Role" if role else "ClusterRole", "name": role or cluster_role}
+        binding = {"roleRef": granted, "subjects": [{"kind": "ServiceAccount", "name": name, "namespace": self.name}]}
+        self.create({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": metadata})
+        self.create({"apiVersion": f"{rbac}/v1", "kind": "RoleBinding", "metadata": metadata, **binding})
+        token = json.loads(api().request("POST", self.path("serviceaccount", name, "token"), {}))["status"]["token"]
+        (authority := Path(folder) / "ca.crt").write_text(api().authority)
+        return {"host": api().url, "api_key": token, "ca_cert": str(authority)}
+
+
+def _shown(item):
+    """As kubectl shows it."""
+    item["metadata"].pop("managedFields", None)
+    return item

@@ -2,7 +2,6 @@
 
 from support.cluster import eventually
 
-CRDS = [f"arena-v0.15.5/kai.alibabacloud.com_{plural}.yaml" for plural in ("trainingjobs", "scaleouts", "scaleins")]
 _TIME = "2026-12-25T04:44:25Z"
 
 
@@ -16,7 +15,7 @@ class EtOperator:
 
     def set_status(self, **status):
         status = {"conditions": [], "replicaStatuses": {}, "restartCount": 0, **status}
-        self.namespace.patch("trainingjob", self.name, {"status": status}, "--subresource=status")
+        self.namespace.patch("trainingjob", self.name, {"status": status}, "status")
 
     def run(self, workers):
         names = [f"{self.name}-worker-{index}" for index in range(workers)]
@@ -40,7 +39,7 @@ class EtOperator:
         phase = "ScaleFailed" if failure else "ScaleSucceeded"
         condition = {"type": phase, "status": "True", "message": failure or "", "lastTransitionTime": _TIME}
         status = {"phase": phase, "conditions": [condition], "replicaStatuses": {}, "restartCount": 0}
-        self.namespace.patch(scaler["kind"], name, {"status": status}, "--subresource=status")
+        self.namespace.patch(scaler["kind"], name, {"status": status}, "status")
         self.run(size if failure else size + _delta(scaler))
 
 

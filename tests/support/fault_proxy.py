@@ -14,6 +14,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from support.api import api
+
 CUT_BEFORE, CUT_AFTER = "cut before", "cut after"
 
 
@@ -51,7 +53,8 @@ class FaultProxy(socketserver.ThreadingTCPServer):
         self.open_sockets = set()
         self.url = f"http://127.0.0.1:{self.server_address[1]}"
         self.connection = {"host": self.url, "api_key": "ignored-by-the-proxy"}
-        self.upstream, self.tls = _cluster_address()
+        address = urlsplit(api().url)
+        self.upstream, self.tls = (address.hostname, address.port), api().tls
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
 
     @property
@@ -85,20 +88,6 @@ class FaultProxy(socketserver.ThreadingTCPServer):
         self.shutdown()
         self.cut_open_connections()
         self.server_close()
-
-
-def _cluster_address():
-    view = ["kubectl", "config", "view", "--minify", "--flatten", "-o", "json"]
-    config = json.loads(subprocess.run(view, capture_output=True, check=True).stdout)
-    cluster, user = config["clusters"][0]["cluster"], config["users"][0]["user"]
-    tls = ssl.create_default_context(cadata=base64.b64decode(cluster["certificate-authority-data"]).decode())
-    tls.verify_flags &= ~ssl.VERIFY_X509_STRICT
-    with tempfile.TemporaryDirectory() as folder:
-        identity = Path(folder) / "identity.pem"
-        identity.write_bytes(b"".join(base64.b64decode(user[f"client-{part}-data"]) for part in ("certificate", "key")))
-        tls.load_cert_chain(identity)
-    address = urlsplit(cluster["server"])
-    return (address.hostname, address.port), tls
 
 
 class _Handler(socketserver.StreamRequestHandler):

@@ -5,8 +5,10 @@ from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
+from support.api import api
 from support.cluster import eventually
 
+_REFUSALS = range(400, 600)
 ON_SIGTERM = {"exits-0": "note stopped; exit 0", "exits-143": "note stopped; exit 143", "ignores": ""}
 #: Each shape's module and options, its deciding role, and another role.
 SHAPES = {
@@ -139,7 +141,7 @@ class Fleet:
         return pods
 
     def _at_desk(self, script):
-        self.namespace.kubectl("wait", "pod/desk", "--for=condition=Ready", "--timeout=180s")
+        self.namespace.await_ready("desk")
         return self.namespace.kubectl("exec", "desk", "--", "sh", "-c", script)
 
 
@@ -163,12 +165,11 @@ def each(work, items):
 
 def evict(namespace, pod, check=True):
     eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod}}
-    path = f"/api/v1/namespaces/{namespace.name}/pods/{pod}/eviction"
-    return namespace.kubectl("create", f"--raw={path}", "--filename=-", stdin=json.dumps(eviction), check=check)
+    return api().request("POST", namespace.path("pod", pod, "eviction"), eviction, allow=() if check else _REFUSALS)
 
 
 def delete(namespace, pod, check=True):
-    return namespace.kubectl("delete", "pod", pod, "--wait=false", check=check)
+    return namespace.delete("pod", pod, allow=() if check else _REFUSALS)
 
 
 def causes(job):

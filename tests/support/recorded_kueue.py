@@ -4,15 +4,14 @@ import json
 
 from support.crds import set_status
 from support.kueue import QUEUE_LABEL
+from support.recordings import recording
 
-CRDS = [f"kueue-v0.19.2/kueue.x-k8s.io_{plural}.yaml" for plural in ("workloads", "localqueues")]
-JOBSET_CRD = "jobset-v0.12.0/jobset.x-k8s.io_jobsets.yaml"
 _API = "kueue.x-k8s.io/v1beta2"
 
 
 class RecordedKueue:
-    def __init__(self, namespace, proxy, recordings):
-        self.namespace, self.recordings, self.default_queue = namespace, recordings, None
+    def __init__(self, namespace, proxy):
+        self.namespace, self.default_queue = namespace, None
         proxy.rewrite = self._webhook
 
     def add_queue(self, name):
@@ -21,9 +20,9 @@ class RecordedKueue:
         )
         self.default_queue = name if name == "default" else self.default_queue
 
-    def replay(self, job, recording, step):
+    def replay(self, job, scenario, step):
         """Gives the job, and its Workload, their state at the recorded step whose name starts so."""
-        steps = json.loads((self.recordings / f"{recording}.json").read_text())["steps"]
+        steps = recording(f"workload-kueue/{scenario}")["steps"]
         workload = next(each["workload"] for each in steps if each["step"].startswith(step))
         if not self.workload:
             metadata = {"name": "ticket", "labels": {"kueue.x-k8s.io/job-uid": job["uid"]}}

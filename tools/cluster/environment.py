@@ -39,10 +39,9 @@ def _tool_lines() -> list[str]:
     collections = paths.CACHE / "checkouts" / paths.short_id(paths.CHECKOUT)
     tools.symlink(collections / "ansible_collections" / "kubetrain" / "core", paths.CHECKOUT)
     shared = paths.CHECKOUT.parent / "shared"
-    reference = shared / "reference"
+    crds = shared / "reference" / "crds"
     folders = {
-        "KUBETRAIN_CRDS": reference / "crds" if (reference / "crds").is_dir() else paths.CRDS,
-        "KUBETRAIN_OBSERVED": reference / "observed",
+        "KUBETRAIN_CRDS": crds if crds.is_dir() else paths.CRDS,
         "KUBETRAIN_PETS_DATA": shared / "data" / "pets-sample",
     }
     return [

@@ -63,7 +63,7 @@ _HELPERS = {
 }
 _NOTES = {"labels": {"team": "vision"}, "annotations": {"owner": "ml"}, "run_key": {"data": 1}}
 _LIMITS = {"backoff_limit": 2, "active_deadline_seconds": 3600, "ttl_seconds_after_finished": 600}
-_EVERYTHING: Object = {**_POD, **_MOUNTS, **_HELPERS, **_NOTES}
+EVERYTHING: Object = {**_POD, **_MOUNTS, **_HELPERS, **_NOTES}
 _QUEUE = {"labels": {"kueue.x-k8s.io/queue-name": "gpus"}}
 _RSYNC = {"sync": {"mode": "rsync", "source": "rsync://files/app/"}}
 _PORT = {"containers": [{"ports": [{"name": "tfjob-port", "containerPort": "3333"}]}]}
@@ -78,7 +78,7 @@ def _manifest(version: str, **spec: object) -> Object:
 
 _TENSORFLOW: dict[str, Object] = {
     "plain": {},
-    "everything": {**_EVERYTHING, **_LIMITS, "chief": _OWN_ROLE, "worker": {"replicas": 2}, "ps": {}},
+    "everything": {**EVERYTHING, **_LIMITS, "chief": _OWN_ROLE, "worker": {"replicas": 2}, "ps": {}},
     "all roles": {"master": {}, "worker": {}, "ps": {"restart_policy": "Always"}, "evaluator": {}, **_RSYNC},
     "workers": {"worker": {"replicas": 3}, "restart_policy": "OnFailure", "service_account": "trainer"},
     "all workers": {"worker": {"replicas": 2}, "success_policy": "AllWorkers", "restart_policy": "ExitCode"},
@@ -104,7 +104,7 @@ _TENSORFLOW: dict[str, Object] = {
 }
 _ELASTIC: dict[str, Object] = {
     "plain": {"command": "horovodrun -np $((workers * gpus)) train"},
-    "everything": {**_EVERYTHING, "backoff_limit": 2, "workers": 3, "min_workers": 2, "max_workers": 8},
+    "everything": {**EVERYTHING, "backoff_limit": 2, "workers": 3, "min_workers": 2, "max_workers": 8},
     "limits": {**_LIMITS, "state": "suspended", "clean_pod_policy": "None", "service_account": "trainer"},
     "own roles": {
         "launcher": {"restart_policy": "OnFailure", "cpu": 1, "image": "launcher:1"},

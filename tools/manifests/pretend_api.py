@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 import threading
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -51,6 +52,8 @@ class PretendApi(ThreadingHTTPServer):
             return 201, {"status": {"allowed": True}}
         if path in _OPERATORS and self.flavour.operators:
             return 200, {"resources": [{"name": _OPERATORS[path]}]}
+        if path.startswith("/apis/") and path.count("/") <= 3 and (plurals := self._stored_below(path)):
+            return 200, {"resources": [{"name": plural} for plural in plurals]}
         if path == "/apis/security.openshift.io/v1":
             return (200, {"resources": []}) if self.flavour.security == "openshift" else (404, {})
         if path.startswith("/openapi/"):
@@ -102,13 +105,16 @@ class PretendApi(ThreadingHTTPServer):
             return "unable to validate against any security context constraint"
         return None
 
+    def _stored_below(self, api: str) -> set[str]:
+        return {address.split("/")[-2] for address in self.objects if address.startswith(f"{api}/")}
+
     def _matching(self, path: str, query: dict[str, str]) -> list[Object]:
-        wanted = [term.split("=") for term in query.get("labelSelector", "").split(",") if "=" in term]
+        terms = re.findall(r"(?:[^,(]|\(.*?\))+", query.get("labelSelector", ""))
         return [
             item
             for address, item in list(self.objects.items())
             if address.rpartition("/")[0] == path
-            and all(item["metadata"].get("labels", {}).get(key) == value for key, value in wanted)
+            and all(_selects(term, item["metadata"].get("labels", {})) for term in terms)
         ]
 
     def _collect(self, uid: str) -> None:
@@ -116,6 +122,13 @@ class PretendApi(ThreadingHTTPServer):
             return uid in [holder["uid"] for holder in (metadata, *metadata.get("ownerReferences", []))]
 
         self.objects = {address: item for address, item in self.objects.items() if not goes(item["metadata"])}
+
+
+def _selects(term: str, labels: dict[str, str]) -> bool:
+    """One term of a label selector."""
+    key, *values = (word for word in re.findall(r"[\w./-]+", term) if word not in ("in", "notin"))
+    is_met = labels.get(key) in values if values else key in labels
+    return is_met != ("!" in term or " notin " in term)
 
 
 def merged(base: Any, patch: Any) -> Any:

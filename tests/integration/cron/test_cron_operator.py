@@ -4,13 +4,12 @@ import json
 
 import pytest
 from ansible_collections.kubetrain.core.plugins.filter.job_table import job_table
-from support.crds import ARENA_TFJOB, TRAINING_OPERATOR, installed
+from support.crds import ARENA_CRON, ARENA_TFJOB, CRON_OPERATOR, TRAINING_OPERATOR, installed, needs_upstream_schemas
+from support.recordings import recording
 from support.tasks import COLLECTION
 
 pytestmark = pytest.mark.xdist_group("crds")
 
-CRON_OPERATOR = "cron-operator-v0.2.2/apps.kubedl.io_crons.yaml"
-ARENA_CRON = "arena-v0.15.5/apps.kubedl.io_crons.yaml"
 PAIRS = [
     pytest.param((CRON_OPERATOR, TRAINING_OPERATOR), id="upstream"),
     pytest.param((ARENA_CRON, ARENA_TFJOB), id="arena"),
@@ -39,10 +38,11 @@ def start_run(namespace, cron, name):
 
 class TestWithBothOperators:
     @pytest.fixture(scope="class", params=PAIRS, autouse=True)
-    def crds(self, request, reference_folder):
-        with installed(reference_folder("KUBETRAIN_CRDS"), *request.param):
+    def crds(self, request):
+        with installed(*request.param):
             yield request.param
 
+    @needs_upstream_schemas
     def test_the_cron_and_its_tfjob_pass_the_installed_schemas(self, tasks, namespace, options, crds):
         options |= {"time_zone": "Asia/Tokyo", "concurrency_policy": "forbid", "end_time": "2099-01-01 09:00"}
         options |= {"chief": {}, "worker": {"replicas": 2}, "ps": {}, "gpus": 1, "ttl_seconds_after_finished": 60}
@@ -81,6 +81,7 @@ class TestWithBothOperators:
         assert namespace.get("tfjob", "nightly-1") == run
         assert "made by cron_tfjob" in tasks.fails("tfjob", name="nightly-1", state="absent")["msg"]
 
+    @needs_upstream_schemas
     def test_what_the_operators_cannot_honour_is_refused(self, tasks, namespace, options, crds):
         late = tasks.fails("cron_tfjob", **options, starting_deadline_seconds=60)
         assert "cannot honour starting_deadline_seconds" in late["msg"]
@@ -108,13 +109,12 @@ class TestWithBothOperators:
         ]
         assert tasks.ok("cron_tfjob", name="nightly", state="absent")["action"] == "deleted"
 
-    def test_crons_that_others_made_are_listed_and_left_alone(self, tasks, namespace, options, reference_folder, crds):
-        recordings = reference_folder("KUBETRAIN_OBSERVED") / "cron-cron-operator"
-        allow, bad = (json.loads((recordings / f"{name}.json").read_text()) for name in ("allow", "bad-schedule"))
+    def test_crons_that_others_made_are_listed_and_left_alone(self, tasks, namespace, options, crds):
+        allow, bad = (recording(f"cron-cron-operator/{name}") for name in ("allow", "bad-schedule"))
         namespace.create(bad["submitted"])
         cron = namespace.create(allow["submitted"])
         status = allow["steps"][2]["status"]
-        namespace.patch("crons.apps.kubedl.io", "allow", {"status": status}, "--subresource=status")
+        namespace.patch("crons.apps.kubedl.io", "allow", {"status": status}, "status")
         if ARENA_TFJOB in crds:
             start_run(namespace, cron, status["active"][0]["name"])
 
@@ -126,8 +126,8 @@ class TestWithBothOperators:
         assert "made outside" in tasks.fails("cron_tfjob", **{**options, "name": "allow"})["msg"]
 
 
-def test_without_a_tfjob_operator_the_cron_operator_is_of_no_use(tasks, options, reference_folder):
-    with installed(reference_folder("KUBETRAIN_CRDS"), CRON_OPERATOR):
+def test_without_a_tfjob_operator_the_cron_operator_is_of_no_use(tasks, options):
+    with installed(CRON_OPERATOR, without=[TRAINING_OPERATOR]):
         refused = tasks.fails("cron_tfjob", **options)
         chosen = tasks.ok("cron_tfjob", **{**options, "backend": "auto"})
 

@@ -57,10 +57,7 @@ class Crons:
 @pytest.fixture(scope="module")
 def crons(image, tmp_path_factory):
     """The crons, after their first tick."""
-    namespace = Namespace(f"test-{os.urandom(4).hex()}")
-    namespace.kubectl("create", "namespace", namespace.name)
-    try:
-        eventually(lambda: namespace.get("serviceaccount", "default"), "the default account")
+    with Namespace(f"test-{os.urandom(4).hex()}") as namespace:
         crons = Crons(namespace, tmp_path_factory.mktemp("crons"), image)
         (crons.folder / "settings").write_text("first")
         eventually(lambda: time.time() % 60 < 50, "time to make all crons before one tick")
@@ -81,8 +78,6 @@ def crons(image, tmp_path_factory):
             if name != "paused"
         }
         yield crons
-    finally:
-        namespace.kubectl("delete", "namespace", namespace.name, "--wait=false")
 
 
 def test_a_scheduled_chief_and_ps_succeed_and_leave_nothing_running(crons):
@@ -154,13 +149,13 @@ def test_allow_overlaps_runs_and_the_later_one_has_the_edit(crons):
 
 
 def test_forbid_starts_no_second_run(crons):
-    eventually(lambda: "JobAlreadyActive" in crons.namespace.kubectl("get", "events"), "a tick to be held back")
+    eventually(lambda: "JobAlreadyActive" in str(crons.namespace.list("events")), "a tick to be held back")
 
     assert crons.runs("forbid") == [crons.first["forbid"]]
 
 
 def test_a_change_that_would_replace_the_run_at_once_needs_consent(crons):
-    eventually(lambda: "JobAlreadyActive" in crons.namespace.kubectl("get", "events"), "a tick to be held back")
+    eventually(lambda: "JobAlreadyActive" in str(crons.namespace.list("events")), "a tick to be held back")
     options = {**crons.options["forbid"], "name": "forbid", "concurrency_policy": "Replace"}
 
     refused = crons.tasks.fails("cron_tfjob", **options)

@@ -9,12 +9,13 @@ import pytest
 from ansible_collections.kubetrain.core.plugins.module_utils._jobs.backends.elastic_operator import scalers
 from ansible_collections.kubetrain.core.plugins.module_utils._pods.stopping import AUTOSCALER_ANNOTATIONS
 from support.cluster import eventually
-from support.crds import installed
+from support.crds import ET_OPERATOR, installed
 from support.elastic import DISCOVERY, DOCUMENT_COMMAND, FAULTS
-from support.et_operator import CRDS, EtOperator
+from support.et_operator import EtOperator
+from support.recordings import recording
 from support.fault_proxy import CUT_BEFORE
 
-pytestmark = pytest.mark.xdist_group("crds")
+pytestmark = pytest.mark.xdist_group("trainingjob-crd")
 
 OPTIONS = {"name": "et", "backend": "operator", "image": "example.com/train:1", "command": "true", "max_workers": 9}
 EXAMPLE = {
@@ -92,8 +93,8 @@ GPU_TOLERATION = {"key": "nvidia.com/gpu", "operator": "Exists", "effect": "NoSc
 
 
 @pytest.fixture(scope="module", autouse=True)
-def crds(reference_folder):
-    with installed(reference_folder("KUBETRAIN_CRDS"), *CRDS):
+def crds():
+    with installed(*ET_OPERATOR):
         yield
 
 
@@ -150,10 +151,9 @@ def meaning(job):
     return {"name": job["metadata"]["name"], **notes(job["metadata"]), **job["spec"]}
 
 
-@pytest.mark.parametrize(("recording", "options"), [("example", EXAMPLE), ("all-options", ALL_OPTIONS)])
-def test_the_manifest_passes_the_crd_and_means_what_arenas_does(tasks, namespace, reference_folder, recording, options):
-    recorded = reference_folder("KUBETRAIN_OBSERVED") / f"arena-cli/submit-etjob-{recording}.json"
-    arena = json.loads(recorded.read_text())["objects"][0]
+@pytest.mark.parametrize(("scenario", "options"), [("example", EXAMPLE), ("all-options", ALL_OPTIONS)])
+def test_the_manifest_passes_the_crd_and_means_what_arenas_does(tasks, namespace, scenario, options):
+    arena = recording(f"arena-cli/submit-etjob-{scenario}")["objects"][0]
 
     created = tasks.ok("etjob", **options, backend="operator")
 
@@ -271,7 +271,7 @@ def test_new_workers_are_pinned_to_the_launchers_commit(tasks, namespace):
         {"apiVersion": "v1", "kind": "Pod", "metadata": {**template["metadata"], "name": "l"}, "spec": spec}
     )
     synced = {"name": "sync", "state": {"terminated": {"exitCode": 0, "message": "abc123"}}}
-    namespace.patch("pod", "l", {"status": {"initContainerStatuses": [synced]}}, "--subresource=status")
+    namespace.patch("pod", "l", {"status": {"initContainerStatuses": [synced]}}, "status")
 
     tasks.ok("etjob_scale", name="et", workers=2)
 

@@ -144,7 +144,7 @@ def test_a_wait_fails_at_once_for_an_image_that_cannot_be_pulled(tasks, node, na
     waiting = {"reason": "ErrImagePull", "message": "manifest unknown: not found"}
     status = {"name": "main", "image": "x", "imageID": "", "ready": False, "restartCount": 0}
     statuses = [{**status, "state": {"waiting": waiting}}]
-    namespace.patch("pod", "plugin", {"status": {"containerStatuses": statuses}}, "--subresource=status")
+    namespace.patch("pod", "plugin", {"status": {"containerStatuses": statuses}}, "status")
 
     failure = tasks.fails("gpu_node_info", name=node.name, wait_for_gpus=2, wait_timeout=3600)
 
@@ -191,7 +191,7 @@ def test_a_pod_that_would_be_lost_is_evicted_only_when_told(tasks, node, namespa
 def test_a_disruption_budget_holds_and_the_cordon_is_taken_back(tasks, node, namespace, add_pod):
     add_pod(node, "database", {"app": "database"})
     ready = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
-    namespace.patch("pod", "database", {"status": ready}, "--subresource=status")
+    namespace.patch("pod", "database", {"status": ready}, "status")
     namespace.kubectl("create", "poddisruptionbudget", "keep", "--selector=app=database", "--min-available=1")
 
     failure = tasks.fails("gpu_node_drain", name=node.name, wait_timeout=1)

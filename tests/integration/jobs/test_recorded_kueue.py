@@ -1,25 +1,26 @@
 """Real pods and Kueue's real CRDs, with its recorded answers. While those are installed, every task asks more."""
 
 import pytest
-from support.crds import TRAINING_OPERATOR, installed, recorded_statuses, set_status
+from support.crds import JOBSET, KUEUE, TRAINING_OPERATOR, installed, set_status
 from support.interruptions import causes
 from support.kueue import QUEUE_LABEL
-from support.recorded_kueue import CRDS, JOBSET_CRD, RecordedKueue
+from support.recorded_kueue import RecordedKueue
+from support.recordings import recorded_statuses
 
 pytestmark = [pytest.mark.disruptive, pytest.mark.in_process]
 TWO_ROLES = {"chief": {}, "ps": {}}
 
 
 @pytest.fixture(scope="module", autouse=True)
-def crds(reference_folder):
-    with installed(reference_folder("KUBETRAIN_CRDS"), *CRDS, JOBSET_CRD, TRAINING_OPERATOR):
+def crds():
+    with installed(*KUEUE, JOBSET, TRAINING_OPERATOR):
         yield
 
 
 @pytest.fixture
-def kueue(tasks, namespace, proxy, reference_folder):
+def kueue(tasks, namespace, proxy):
     tasks.defaults |= {**proxy.connection, "backend": "auto"}
-    kueue = RecordedKueue(namespace, proxy, reference_folder("KUBETRAIN_OBSERVED") / "workload-kueue")
+    kueue = RecordedKueue(namespace, proxy)
     kueue.add_queue("gpus")
     return kueue
 
@@ -106,11 +107,11 @@ def test_a_tfjob_that_kueue_would_not_hold_goes_elsewhere_or_is_refused(tfjob, k
         ("evicted-not-counted", ["Pending", "Pending"]),
     ],
 )
-def test_the_recorded_statuses_of_a_jobset_give_the_right_phases(tfjob, reference_folder, recording, phases):
+def test_the_recorded_statuses_of_a_jobset_give_the_right_phases(tfjob, recording, phases):
     """No pod runs, so a set that has not ended is pending."""
     options, seen = tfjob.options(backend="jobset", on_interruption="fail", **TWO_ROLES), []
     tfjob.ok(**options)
-    for status in recorded_statuses(reference_folder("KUBETRAIN_OBSERVED") / "jobset-jobset", recording)[1]:
+    for status in recorded_statuses(f"jobset-jobset/{recording}"):
         set_status(tfjob.namespace, "jobset", "train", status)
         result = tfjob.tasks.run("tfjob", **options)
         assert (result["changed"], result["failed"]) == (False, result["job"]["phase"] == "Failed")

@@ -158,7 +158,7 @@ def test_a_status_written_between_our_read_and_our_write_is_no_conflict(tfjob, p
 
     def interfere(request):
         if request.is_write:
-            tfjob.namespace.patch("job", "train", {"status": {"failed": 0, "ready": 0}}, "--subresource=status")
+            tfjob.namespace.patch("job", "train", {"status": {"failed": 0, "ready": 0}}, "status")
             tfjob.namespace.kubectl("annotate", "job", "train", "theirs=new")
 
     proxy.fault = interfere

@@ -9,7 +9,8 @@ from types import SimpleNamespace
 import pytest
 from ansible_collections.kubetrain.core.tools.cluster.tools import install_venv
 from support.cluster import eventually
-from support.crds import ARENA_TFJOB, TRAINING_OPERATOR, installed, recorded_statuses, set_status
+from support.crds import ARENA_TFJOB, TRAINING_OPERATOR, installed, needs_upstream_schemas, set_status
+from support.recordings import recorded_statuses, recording
 
 pytestmark = pytest.mark.xdist_group("crds")
 AUTO = {"backend": "auto"}
@@ -50,10 +51,8 @@ def start_worker(namespace, index=0):
 
 
 @pytest.mark.in_process
-def test_the_operators_pods_are_waited_for_on_resuming_shrinking_and_success(tfjob, namespace, reference_folder):
-    _, (running, succeeded) = recorded_statuses(
-        reference_folder("KUBETRAIN_OBSERVED") / RECORDINGS[TRAINING_OPERATOR], "all-roles"
-    )
+def test_the_operators_pods_are_waited_for_on_resuming_shrinking_and_success(tfjob, namespace):
+    running, succeeded = recorded_statuses("tfjob-training-operator/all-roles")
     options = {"enable_dynamic_worker": True, "grace_period": 60, "wait_timeout": 60, **AUTO}
 
     def remove(pod):
@@ -68,7 +67,7 @@ def test_the_operators_pods_are_waited_for_on_resuming_shrinking_and_success(tfj
             remove(pod)
         return task.result()["job"]["phase"]
 
-    with installed(reference_folder("KUBETRAIN_CRDS"), TRAINING_OPERATOR):
+    with installed(TRAINING_OPERATOR):
         options["command"] = "trap '' TERM; until [ -e /tmp/exit ]; do sleep 0.3; done"
         tfjob.ok(state="suspended", worker={"replicas": 2}, **options)
         start_worker(namespace)
@@ -87,7 +86,7 @@ def test_the_operators_pods_are_waited_for_on_resuming_shrinking_and_success(tfj
 
 
 def test_without_an_operator_auto_is_native_and_asking_for_one_says_so(tfjob):
-    with installed(None):
+    with installed(without=[TRAINING_OPERATOR]):
         assert tfjob.ok(check=True, **AUTO)["job"]["backend"] == "native"
         assert "has no operator for TFJob kubeflow.org/v1" in tfjob.fails(backend="operator")["msg"]
         assert "scheduling_policy.min_available" in tfjob.fails(scheduling_policy={"min_available": 2}, **AUTO)["msg"]
@@ -95,13 +94,11 @@ def test_without_an_operator_auto_is_native_and_asking_for_one_says_so(tfjob):
 
 class TestWithOperator:
     @pytest.fixture(scope="class", params=list(RECORDINGS), ids=["training-operator", "arena"])
-    def operator(self, request, reference_folder):
-        with installed(reference_folder("KUBETRAIN_CRDS"), request.param):
-            yield SimpleNamespace(
-                flat=request.param == ARENA_TFJOB,
-                recordings=lambda: reference_folder("KUBETRAIN_OBSERVED") / RECORDINGS[request.param],
-            )
+    def operator(self, request):
+        with installed(request.param):
+            yield SimpleNamespace(flat=request.param == ARENA_TFJOB, recordings=RECORDINGS[request.param])
 
+    @needs_upstream_schemas
     def test_every_option_is_stored_in_the_installed_schema(self, operator, tfjob, tmp_path):
         (tmp_path / "a.cfg").write_text("a")
         options = {
@@ -138,6 +135,7 @@ class TestWithOperator:
         tfjob.four_ways("deleted", state="absent")
         assert not tfjob.namespace.list("tfjobs")
 
+    @needs_upstream_schemas
     def test_live_settings_are_patched_or_refused_by_name(self, operator, tfjob):
         newer = {
             "enable_dynamic_worker": True,
@@ -163,11 +161,11 @@ class TestWithOperator:
     def test_the_recorded_statuses_give_the_right_phases(self, operator, tfjob):
         scenarios = {**PHASES, **({} if operator.flat else {"suspend": ["Pending", "Running", "Pending"]})}
         for scenario, phases in scenarios.items():
-            recording, statuses = recorded_statuses(operator.recordings(), scenario)
-            brought = {"definition": recording["submitted"], "name": scenario, "state": "present", **AUTO}
+            recorded = f"{operator.recordings}/{scenario}"
+            brought = {"definition": recording(recorded)["submitted"], "name": scenario, "state": "present", **AUTO}
             tfjob.tasks.ok("tfjob", **brought)
             seen = []
-            for status in statuses:
+            for status in recorded_statuses(recorded):
                 set_status(tfjob.namespace, "tfjob", scenario, status)
                 result = tfjob.tasks.run("tfjob", **brought)
                 assert (result["changed"], result["failed"]) == (False, result["job"]["phase"] == "Failed")
@@ -194,7 +192,7 @@ class TestWithOperator:
             tfjob.namespace.kubectl("exec", "train-worker-0", "--", "touch", "/tmp/exit")
             tfjob.await_no_training()
             tfjob.namespace.kubectl("delete", "pod", "train-worker-0")
-            set_status(tfjob.namespace, "tfjob", "train", recorded_statuses(operator.recordings(), "failed")[1][-1])
+            set_status(tfjob.namespace, "tfjob", "train", recorded_statuses(f"{operator.recordings}/failed")[-1])
         assert "pod train-worker-0 ended with exit code 3" in wait.result()["msg"]
         assert "the cause" in wait.result()["msg"]
         assert tfjob.fails(**options)["msg"] == wait.result()["msg"]
@@ -207,15 +205,16 @@ class TestWithOperator:
             assert warning in " ".join(result["warnings"])
 
     def test_others_jobs_are_listed_and_left_alone_and_their_dumps_can_be_brought(self, operator, tfjob):
-        recording, statuses = recorded_statuses(operator.recordings(), "all-roles")
-        name = tfjob.namespace.create(recording["submitted"])["metadata"]["name"]
-        set_status(tfjob.namespace, "tfjob", name, statuses[0])
+        recorded = f"{operator.recordings}/all-roles"
+        submitted = recording(recorded)["submitted"]
+        name = tfjob.namespace.create(submitted)["metadata"]["name"]
+        set_status(tfjob.namespace, "tfjob", name, recorded_statuses(recorded)[0])
 
         assert [(job["name"], job["phase"]) for job in tfjob.tasks.ok("job_info")["jobs"]] == [(name, "Running")]
         assert "outside this collection" in tfjob.fails(name=name)["msg"]
         dump = tfjob.namespace.kubectl("get", "tfjobs", "-o", "yaml", "--show-managed-fields")
         assert tfjob.tasks.ok("tfjob", definition=dump, force=True, **AUTO)["action"] == "replaced"
-        assert not tfjob.tasks.ok("tfjob", definition=recording["submitted"], **AUTO)["changed"]
+        assert not tfjob.tasks.ok("tfjob", definition=submitted, **AUTO)["changed"]
 
     def test_auto_is_native_for_a_user_who_may_not_use_the_operator(self, operator, tfjob, tmp_path):
         user = tfjob.namespace.account("user", tmp_path)
@@ -230,16 +229,15 @@ class TestWithOperator:
 
 
 @pytest.mark.slow
-def test_a_run_on_the_operator_gets_its_folder_and_its_record(tfjob, namespace, reference_folder):
-    recordings = reference_folder("KUBETRAIN_OBSERVED") / RECORDINGS[TRAINING_OPERATOR]
+def test_a_run_on_the_operator_gets_its_folder_and_its_record(tfjob, namespace):
     options = {"output": {"claim": "runs"}, **AUTO}
     namespace.claim("runs")
-    with installed(reference_folder("KUBETRAIN_CRDS"), TRAINING_OPERATOR):
+    with installed(TRAINING_OPERATOR):
         job = tfjob.ok(**options)["job"]
         start_worker(namespace)
         mounts = namespace.kubectl("exec", "train-worker-0", "--", "grep", " /output ", "/proc/self/mountinfo")
         namespace.kubectl("delete", "pod", "train-worker-0")
-        succeeded = recorded_statuses(recordings, "all-roles")[1][-1]
+        succeeded = recorded_statuses("tfjob-training-operator/all-roles")[-1]
         set_status(namespace, "tfjob", "train", {**succeeded, "completionTime": job["creation_time"]})
         tfjob.ok(state="absent", **AUTO)
 

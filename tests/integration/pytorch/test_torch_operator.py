@@ -4,9 +4,10 @@ import json
 
 import pytest
 from support.cluster import eventually
-from support.crds import installed, recorded_statuses, set_status
+from support.crds import PYTORCHJOB, installed, set_status
+from support.recordings import recorded_statuses, recording
 
-pytestmark = [pytest.mark.xdist_group("crds"), pytest.mark.in_process]
+pytestmark = [pytest.mark.xdist_group("pytorchjob-crd"), pytest.mark.in_process]
 
 OPERATOR = {"backend": "operator"}
 #: The phase at each recorded step that holds a status.
@@ -22,8 +23,8 @@ PHASES = {
 
 
 @pytest.fixture(scope="module", autouse=True)
-def crd(reference_folder):
-    with installed(reference_folder("KUBETRAIN_CRDS"), "training-operator-v1.9.4/kubeflow.org_pytorchjobs.yaml"):
+def crd():
+    with installed(PYTORCHJOB):
         yield
 
 
@@ -72,15 +73,14 @@ def test_pods_made_as_the_operator_makes_them_find_each_other(tasks, namespace, 
         assert log == f"{index} of 2\n"
 
 
-def test_the_recorded_statuses_give_the_right_phases(tasks, namespace, reference_folder):
-    folder = reference_folder("KUBETRAIN_OBSERVED") / "pytorchjob-training-operator"
+def test_the_recorded_statuses_give_the_right_phases(tasks, namespace):
     for scenario, phases in PHASES.items():
-        recording, statuses = recorded_statuses(folder, scenario)
-        definition = json.dumps(recording["submitted"]).replace("<image>", "debian")
+        recorded = f"pytorchjob-training-operator/{scenario}"
+        definition = json.dumps(recording(recorded)["submitted"]).replace("<image>", "debian")
         brought = {"definition": definition, "name": scenario, **OPERATOR}
         tasks.ok("torchjob", **brought)
         seen = []
-        for status in statuses:
+        for status in recorded_statuses(recorded):
             set_status(namespace, "pytorchjob", scenario, status)
             result = tasks.run("torchjob", **brought)
             assert (result["changed"], result["failed"]) == (False, result["job"]["phase"] == "Failed")
@@ -88,11 +88,10 @@ def test_the_recorded_statuses_give_the_right_phases(tasks, namespace, reference
         assert seen == phases, scenario
 
 
-def test_anothers_job_is_listed_and_left_alone(tasks, namespace, options, reference_folder):
-    folder = reference_folder("KUBETRAIN_OBSERVED") / "pytorchjob-training-operator"
-    recording, statuses = recorded_statuses(folder, "master-workers")
-    name = namespace.create(recording["submitted"])["metadata"]["name"]
-    set_status(namespace, "pytorchjob", name, statuses[0])
+def test_anothers_job_is_listed_and_left_alone(tasks, namespace, options):
+    recorded = "pytorchjob-training-operator/master-workers"
+    name = namespace.create(recording(recorded)["submitted"])["metadata"]["name"]
+    set_status(namespace, "pytorchjob", name, recorded_statuses(recorded)[0])
 
     assert [(job["kind"], job["phase"]) for job in tasks.ok("job_info")["jobs"]] == [("torchjob", "Running")]
     assert "outside this collection" in tasks.fails("torchjob", **{**options, "name": name})["msg"]

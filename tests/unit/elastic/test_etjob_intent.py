@@ -11,6 +11,7 @@ from ansible_collections.kubetrain.core.plugins.module_utils._jobs.reconcile.con
 from ansible_collections.kubetrain.core.plugins.module_utils._jobs.reconcile.plan import metadata_patch
 from ansible_collections.kubetrain.core.plugins.module_utils._programs import elastic_pod
 from support.elastic import DOCUMENT_COMMAND
+from support.recordings import recording
 from support.intents import intent_from, job_of, render, workload_of
 
 
@@ -131,19 +132,13 @@ def test_the_pods_program_is_written_for_the_python_of_old_horovod_images():
     assert "__future__" not in source
 
 
+def replay(scenario):
+    recorded = recording(f"trainingjob-et-operator/{scenario}")
+    steps = [step for step in recorded["steps"] if step.keys() & {"object", "status"}]
+    return [operator_job(step.get("object") or {**recorded["createResponse"], "status": step["status"]}) for step in steps]
+
+
 class TestRecordedOperator:
-    @pytest.fixture
-    def replay(self, reference_folder):
-        folder = reference_folder("KUBETRAIN_OBSERVED") / "trainingjob-et-operator"
-
-        def jobs(scenario):
-            recording = json.loads((folder / f"{scenario}.json").read_text())
-            created = recording["createResponse"]
-            steps = [step for step in recording["steps"] if step.keys() & {"object", "status"}]
-            return [operator_job(step.get("object") or {**created, "status": step["status"]}) for step in steps]
-
-        return jobs
-
     @pytest.mark.parametrize(
         ("scenario", "phases"),
         [
@@ -154,18 +149,18 @@ class TestRecordedOperator:
             ("worker-without-sshd", ["Pending"]),
         ],
     )
-    def test_the_phase(self, replay, scenario, phases):
+    def test_the_phase(self, scenario, phases):
         assert [job.state.phase for job in replay(scenario)] == phases
 
-    def test_the_size_follows_the_scalers(self, replay):
+    def test_the_size_follows_the_scalers(self):
         assert [Observation(job).as_result()["workers"] for job in replay("scale")] == [2, 3, 3, 4, 3, 1, 1, 2]
 
-    def test_a_failure_that_will_be_retried_is_not_final(self, replay):
+    def test_a_failure_that_will_be_retried_is_not_final(self):
         anchor = replay("restart-onfailure")[-1].anchor
         anchor["status"]["restartCount"] = 0
         assert not operator_job(anchor).state.finished
 
-    def test_a_worker_without_sshd_is_diagnosed(self, replay):
+    def test_a_worker_without_sshd_is_diagnosed(self):
         labels = {"training-job-role": "worker", "replica-index": "0"}
         ended = {"name": "et", "state": {"terminated": {"exitCode": 127}}}
         pod = {
