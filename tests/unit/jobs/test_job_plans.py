@@ -3,12 +3,14 @@
 import base64
 import re
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 from ansible_collections.kubetrain.core.plugins.module_utils._core.errors import InputError, KubetrainError
 from ansible_collections.kubetrain.core.plugins.module_utils._jobs.kinds import KINDS
 from ansible_collections.kubetrain.core.plugins.module_utils._jobs.model.backend import Adjustment, Reading
 from ansible_collections.kubetrain.core.plugins.module_utils._jobs.reconcile.consent import is_kept
+from ansible_collections.kubetrain.core.plugins.module_utils._jobs.reconcile.lookup import find_job
 from ansible_collections.kubetrain.core.plugins.module_utils._jobs.reconcile.plan import (
     plan_kept,
     plan_new,
@@ -74,14 +76,16 @@ def test_a_job_is_thrown_away_only_with_consent(condition, options, kept):
     ],
 )
 def test_formerly_takes_over_a_tfjob_of_one_pod_and_nothing_else(made_by, made_with, formerly, taken):
-    job = existing("Complete", made_by, "batch_job", **made_with)
+    anchor = existing("Complete", made_by, **made_with).anchor
+    client = SimpleNamespace(namespace="ml", get=lambda resource, *_: anchor if resource == JOB else None)
+    job = find_job(client, KINDS["batch_job"], "pets", formerly=formerly)
     intent = intent_of("batch_job", **({"formerly": formerly} if formerly else {}))
 
     if taken:
         assert is_kept(intent, job)
-        assert steps(plan_removal(job, False, formerly)) == ["RemoveAnchor"]
+        assert steps(plan_removal(job, False)) == ["RemoveAnchor"]
     else:
-        for attempt in (lambda: is_kept(intent, job), lambda: plan_removal(job, False, formerly)):
+        for attempt in (lambda: is_kept(intent, job), lambda: plan_removal(job, False)):
             with pytest.raises(KubetrainError, match=f"was made by {made_by} and was left alone"):
                 attempt()
 
@@ -89,9 +93,9 @@ def test_formerly_takes_over_a_tfjob_of_one_pod_and_nothing_else(made_by, made_w
 def test_tfjob_deletes_only_a_batch_job_that_took_its_place():
     successor = existing(made_by="batch_job", seen_by="tfjob", formerly="tfjob")
 
-    assert steps(plan_removal(successor, False, None)) == ["RemoveAnchor"]
+    assert steps(plan_removal(successor, False)) == ["RemoveAnchor"]
     with pytest.raises(KubetrainError, match="was made by batch_job"):
-        plan_removal(existing(made_by="batch_job", seen_by="tfjob"), False, None)
+        plan_removal(existing(made_by="batch_job", seen_by="tfjob"), False)
 
 
 def test_a_replacement_gets_its_account_before_the_old_job_goes_and_its_companions_after_the_lock():

@@ -67,6 +67,8 @@ class Job:
     kind: JobKind
     backend: Backend
     anchor: Object
+    #: The task that found it says `formerly`, and it is inherited.
+    is_taken_over: bool = False
 
     @property
     def name(self) -> str:
@@ -120,7 +122,8 @@ class Job:
 
     @property
     def is_ours(self) -> bool:
-        return self.record is not None and self.record.kind == self.kind.name
+        """Whether the task may keep, replace or delete it."""
+        return self.is_taken_over or (self.record is not None and self.record.kind == self.kind.name)
 
     @property
     def is_inherited(self) -> bool:
@@ -128,10 +131,6 @@ class Job:
         former = self.kind.predecessor
         made_by_former = self.record is not None and former is not None and self.record.kind == former.name
         return made_by_former and [size.replicas for size in self.sizes.values()] == [1]
-
-    def belongs_to(self, formerly: str | None) -> bool:
-        """Whether a task of its kind that says this may keep, replace or delete it."""
-        return self.is_ours or (bool(formerly) and self.is_inherited)
 
     @property
     def was_handed_over(self) -> bool:

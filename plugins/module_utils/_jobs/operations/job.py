@@ -56,13 +56,13 @@ def _run(kind: JobKind, task: Task) -> Result:
     params, options = task.params, WaitOptions.from_params(task.params)
     with connect(task) as client:
         requested = requested_backend(kind, params)
-        converger = Converger(client, kind, requested, task.check_mode, options.timeout, task.progress)
+        converger = Converger(client, kind, requested, task.check_mode, options.timeout, task.progress, params.get("formerly"))
         client.limit_requests(options.timeout)
         # First, since an edit or a deletion may take the schedule's runs along.
         if kind.runs and not task.check_mode and (schedule := find_job(client, kind, job_name(params), requested)):
             record_ticks(client, schedule)
         if params["state"] == "absent":
-            outcome = converger.absent(job_name(params), params["force"], params.get("formerly"))
+            outcome = converger.absent(job_name(params), params["force"])
             return {**describe_changes(outcome, task.diff_mode), "job": None}
         intent, outcome = _converge(kind, task, converger)
         job, result = outcome.job, describe_changes(outcome, task.diff_mode)
@@ -88,7 +88,7 @@ def _converge(kind: JobKind, task: Task, converger: Converger) -> tuple[Intent[A
     defaults = {name: spec.get("default") for name, spec in job_operation(kind.name).argument_spec.items()}
     described = any(params.get(name) != default for name, default in defaults.items() if name not in plain)
     if params["state"] == "suspended" and not described:
-        return None, converger.suspended(job_name(params), params["force"], params.get("formerly"))
+        return None, converger.suspended(job_name(params), params["force"])
     intent = read_intent(kind, params, converger.client.namespace, read_timing(params) if kind.runs else None)
     for warning in chain(kind.framework.advice(intent), schedule_advice(intent), advice(intent)):
         task.warn(warning)

@@ -148,6 +148,6 @@ def _free_gpus(converger: Converger, intent: Intent[Any], report: Report) -> tup
     is_awaited = seen.is_leader_stuck and (leader.hosts or leader.decides is Decides.FIRST)
     if is_awaited or (all_are_needed and dig(stuck, "status", "phase") == PENDING):
         with suppress(KubetrainError):
-            converger.suspended(job.name, False, intent.formerly, job.uid)
+            converger.suspended(job.name, False, job.uid)
             return f" It was suspended to free its {gpus}, and the next run of this task resumes it.", True
     return f" Its pods hold {gpus} meanwhile; state: suspended or absent frees them.", False

@@ -22,7 +22,7 @@ def is_kept(intent: Intent[Any], job: Job | None, resumes: bool = False) -> bool
     if job is None or job.being_deleted:
         return False
     require_known_format(job.anchor)
-    if job.record is None or not job.belongs_to(intent.formerly):
+    if job.record is None or not job.is_ours:
         if not consent.force or consent.replace == "never":
             raise left_alone(job)
         return False

@@ -62,6 +62,8 @@ class Converger:
     #: For a deletion.
     timeout: int | None
     progress: Progress
+    #: The kind that ran the job before, if the task says so.
+    formerly: str | None = None
 
     def present(self, intent: Intent[Any], create_namespace: bool = False) -> Outcome:
         if create_namespace and is_missing(self.client):
@@ -86,7 +88,7 @@ class Converger:
 
     def _converge(self, intent: Intent[Any], only_resume: bool) -> Outcome:
         for _attempt in range(ATTEMPTS):
-            job = find_job(self.client, self.kind, intent.name, self.requested)
+            job = self._find(intent.name)
             past = Past.read(self.client, intent)
             course = course_of(intent, job, past, partial(look_at, self.client))
             if course.recalled:
@@ -102,28 +104,31 @@ class Converger:
                 intent = replace(intent, consent=replace(intent.consent, rerun="never"))
         raise KubetrainError(f"{intent} keeps being changed by others. Try again.")
 
-    def suspended(self, name: str, force: bool, formerly: str | None, uid: str | None = None) -> Outcome:
+    def suspended(self, name: str, force: bool, uid: str | None = None) -> Outcome:
         """With a `uid`, no later job of that name is touched."""
         for _attempt in range(ATTEMPTS):
-            job = find_job(self.client, self.kind, name, self.requested)
+            job = self._find(name)
             if job is None or job.being_deleted or uid not in (None, job.uid):
                 raise KubetrainError(
                     f"{self.kind.name} {self.client.namespace}/{name} does not exist, so it cannot be suspended."
                     " Check the name, or give its image and other options to create it suspended."
                 )
-            require_suspendable(job, force, formerly)
+            require_suspendable(job, force)
             adjustment = Adjustment() if job.state.finished else halting(self.client, job)
             with suppress(LostRaceError):
                 return self._carry_out(metered(self.client, plan_suspension(job, adjustment)))
         raise KubetrainError(f"{job} keeps being changed by others. Try again.")
 
-    def absent(self, name: str, force: bool, formerly: str | None) -> Outcome:
-        job = find_job(self.client, self.kind, name, self.requested)
+    def absent(self, name: str, force: bool) -> Outcome:
+        job = self._find(name)
         nothing = Plan(Action.NONE, Owner(self.kind.name, name), self.kind, self.kind.backends[0], None, [])
-        plan = plan_removal(job, force, formerly) if job else nothing
+        plan = plan_removal(job, force) if job else nothing
         if leftover := None if self.kind.runs else Bookmark.find(self.client, name).leftover:
             plan = replace(plan, writes=[Delete(SERVICE, leftover), *plan.writes])  # Or it would revive the run.
         return self._carry_out(plan) if plan.writes else Outcome(Action.NONE, None, None)
+
+    def _find(self, name: str) -> Job | None:
+        return find_job(self.client, self.kind, name, self.requested, self.formerly)
 
     def _preview(self, intent: Intent[Any]) -> Outcome:
         """The job as it would be made in a namespace that has no rules."""

@@ -81,7 +81,7 @@ def course_of(intent: Intent[Any], job: Job | None, past: Past, look: Look) -> C
     if intent.output is None or intent.timing:
         kept, resumption = is_kept(intent, job), resumption_of(intent, job, look) if job else None
         return Course(kept and not resumption, resumption=resumption)
-    if job and job.record and job.belongs_to(intent.formerly):
+    if job and job.record and job.is_ours:
         require_known_format(job.anchor)
         if has_recipe(job.record.identity, intent.identity) and past.has_folder_of(job):
             return _with_its_job(intent, job, past, look)

@@ -5,6 +5,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
+from dataclasses import replace
 
 from ..._core import values
 from ..._core.errors import ApiError, KubetrainError
@@ -25,7 +26,7 @@ def requested_backend(kind: JobKind, params: Params) -> str:
     return name if any(backend.name == name for backend in kind.backends) else AUTO
 
 
-def find_job(client: Client, kind: JobKind, name: str, requested: str = AUTO) -> Job | None:
+def find_job(client: Client, kind: JobKind, name: str, requested: str = AUTO, formerly: str | None = None) -> Job | None:
     """The job of this name: the collection's own if there is one, else whatever holds the name."""
     stranger, refusals = None, []
     # Every cluster has the backends that need nothing, so they are the likeliest to hold it.
@@ -39,6 +40,8 @@ def find_job(client: Client, kind: JobKind, name: str, requested: str = AUTO) ->
                 raise refusals[0] from None
             continue
         job = Job(kind, backend, anchor) if anchor else None
+        if job and formerly and job.is_inherited:
+            return replace(job, is_taken_over=True)
         if job and job.is_ours:
             return job
         stranger = stranger or job

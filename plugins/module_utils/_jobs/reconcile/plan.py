@@ -143,8 +143,8 @@ def plan_kept(found: KeptJob) -> Plan:
     )
 
 
-def plan_removal(job: Job, force: bool, formerly: str | None) -> Plan:
-    if not (job.belongs_to(formerly) or job.was_handed_over or job.being_deleted or force):
+def plan_removal(job: Job, force: bool) -> Plan:
+    if not (job.is_ours or job.was_handed_over or job.being_deleted or force):
         raise left_alone(job)
     return Plan.for_job(job, Action.NONE if job.being_deleted else Action.DELETED, _removing(job))
 

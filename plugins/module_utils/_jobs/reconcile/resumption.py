@@ -78,7 +78,7 @@ def resumption_of(intent: Intent[Any], job: Job, look: Callable[[Job], Observati
     rerun = intent.consent.rerun
     if job.state.phase != FAILED or rerun == "always" or not (job.record and job.run_name):
         return None
-    if not job.belongs_to(intent.formerly) or differences_from(job.record, intent):
+    if not job.is_ours or differences_from(job.record, intent):
         return None
     seen = look(job)
     if rerun == "resume":

@@ -19,9 +19,9 @@ from .consent import left_alone
 from .plan import Action, Plan
 
 
-def require_suspendable(job: Job, force: bool, formerly: str | None) -> None:
+def require_suspendable(job: Job, force: bool) -> None:
     require_known_format(job.anchor)
-    if not (job.belongs_to(formerly) or force):
+    if not (job.is_ours or force):
         raise left_alone(job)
 
 

@@ -120,10 +120,10 @@ class Sweep:
 
     def suspend_dropped(self) -> None:
         unfinished = [job for job in self.dropped.values() if not (job.state.finished or job.being_deleted)]
-        self._to_dropped(unfinished, lambda converger, job: converger.suspended(job.name, False, None, job.uid))
+        self._to_dropped(unfinished, lambda converger, job: converger.suspended(job.name, False, job.uid))
 
     def remove_dropped(self) -> None:
-        self._to_dropped(list(self.dropped.values()), lambda converger, job: converger.absent(job.name, False, None))
+        self._to_dropped(list(self.dropped.values()), lambda converger, job: converger.absent(job.name, False))
 
     def _to_dropped(self, jobs: list[Job], change: Callable[[Converger, Job], Outcome]) -> None:
         def apply(job: Job) -> None:
