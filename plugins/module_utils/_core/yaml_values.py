@@ -33,9 +33,6 @@ class Spelled:
     text: str
     value: int | bool | None
 
-    def __str__(self) -> str:
-        return self.text
-
 
 class OddSpaceError(Exception):
     """A space that YAML does not know stands where it needs one that it does."""

@@ -1,4 +1,4 @@
-"""A job whose file or secrets an earlier release read differently is still the same job."""
+"""A job whose file or secrets an earlier release read differently is kept after the changelog's upgrade step."""
 
 import json
 import re
@@ -42,12 +42,14 @@ def test_it_is_kept_and_a_new_run_gets_what_was_typed(release, tasks, namespace,
 
     made = run_playbook(write_playbook(tmp_path, [first]), env=release.environment)
     assert made.returncode == 0, made.stdout
-    kept = tasks.ok("tfjob", **options)
+    (tmp_path / "upgraded.yml").write_text(MANIFEST.replace("[010, no]", "[8, false]"))
+    upgraded = {"src": str(tmp_path / "upgraded.yml"), "labels": {"tf-replica-type": "worker"}}
+    kept = tasks.ok("tfjob", **options | upgraded)
     rerun = run_playbook(write_playbook(tmp_path, [{**again, "register": "done"}, report]), "-vvv")
     assert rerun.returncode == 0, rerun.stdout
 
     job = json.loads((tmp_path / "job.json").read_text())
-    assert (kept["changed"], kept["job"]["name"]) == (False, "resnet-postgres")
+    assert (kept["action"], kept["job"]["name"]) == ("patched", "resnet-postgres")
     assert (job["name"], job["outputs"]) == ("resnet-postgres", {"model": "/data/postgres/1"})
     assert [*job["logs"].values()] == ["010 no ********://********db\n"]
     assert not re.search(r'p@ss|"DB_PASSWORD": "postgres"', rerun.stdout)

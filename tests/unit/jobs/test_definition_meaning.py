@@ -1,4 +1,4 @@
-"""A definition means what its author meant, however it was saved, and what release 1.0 made from it is kept."""
+"""A definition means what its author meant, however it was saved."""
 
 import json
 import re
@@ -14,6 +14,13 @@ V1 = (HERE / "definitions/v1.yml").read_text()
 POLYAXON = (HERE / "definitions/polyaxon.yml").read_text()
 #: Definitions, and the records that release 1.0.0 made from them. Never edit it.
 STORED = json.loads((HERE / "stored/definitions-format-1.json").read_text())
+#: The changelog's upgrade step for each: the words to write as they were read, and further options.
+UPGRADES = {
+    "unquoted": ({"[010, no, null]": "[8, false]", "value: on": "value: true", "1_000": "1000", "spot: no": "spot: false"}, {}),
+    "polyaxon": ({"010, True": "8, true"}, {}),
+    "labels": ({}, {"labels": {"tf-replica-type": "worker"}}),
+    "secrets": ({}, {}),
+}
 NBSP = "\xa0"
 
 
@@ -57,17 +64,25 @@ def test_text_fields_are_as_typed_and_numbers_and_switches_are_yamls():
 
 @pytest.mark.parametrize("finished", [False, True])
 @pytest.mark.parametrize("case", STORED)
-def test_what_release_1_0_made_from_a_file_is_kept_until_the_file_changes(case, finished):
+def test_a_job_that_release_1_0_misread_is_kept_after_the_upgrade_step(case, finished):
     text, metadata = STORED[case]["definition"], STORED[case]["metadata"]
     anchor = {**render(read(text)[0]).anchor, "metadata": {**metadata, "uid": "uid"}}
     anchor["status"] = {"conditions": [{"type": "Complete", "status": "True"}] * finished}
 
-    assert is_kept(read(text, replace="always")[0], job_of(anchor))
-    assert is_kept(read(text, replace="never")[0], job_of(anchor))
-    assert not is_kept(read(text.replace("mnist:1", "mnist:2"), replace="always")[0], job_of(anchor))
+    words, options = UPGRADES[case]
+    if words or options:
+        with pytest.raises(KubetrainError, match=r"differs in \w+\.template"):
+            is_kept(read(text, replace="never")[0], job_of(anchor))
+
+    for typed, misread in words.items():
+        text = text.replace(typed, misread)
+
+    assert is_kept(read(text, replace="always", **options)[0], job_of(anchor))
+    assert is_kept(read(text, replace="never", **options)[0], job_of(anchor))
+    assert not is_kept(read(text.replace("mnist:1", "mnist:2"), replace="always", **options)[0], job_of(anchor))
 
 
-def test_an_edit_from_8_to_010_changes_a_job_that_was_read_as_typed():
+def test_an_edit_from_8_to_010_changes_the_job():
     anchor = render(read(V1.replace('"100"', "8"))[0]).anchor
 
     with pytest.raises(KubetrainError, match=r"differs in worker\.template"):

@@ -5,7 +5,6 @@ from __future__ import annotations
 
 import json
 from collections.abc import Collection, Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -19,7 +18,6 @@ from ..._core.yaml_values import MAX_BYTES, resolved
 from ..._kube.resources import Object, dig, without_empty
 from ..._pods.mounts import read_file
 from ..frameworks import tensorflow, torch
-from ..model.earlier_reading import EARLIER_OPTIONS
 from .fields import Fields
 from .kubeflow import SpecReader, read_manifest
 from .limits import check_job_size, check_secrets
@@ -27,7 +25,7 @@ from .operator_labels import with_operator_labels
 from .placeholders import check_placeholders
 from .polyaxon import read_polyaxon
 from .pytorchjob import read_pytorchjob
-from .spelling import as_typed, spelled_where_text
+from .spelling import as_typed
 from .tfjob import read_tfjob
 
 _READERS = {"TFJob": "tfjob", "PyTorchJob": "torchjob"}
@@ -50,30 +48,25 @@ class Definitions:
     roles: Collection[str]
     container: str
     read_spec: SpecReader
-    #: Whether release 1.0 read them, and Polyaxon's too.
-    since_first_release: bool = False
+    reads_polyaxon: bool = False
 
     def __call__(self, documents: list[Any], params: Params) -> tuple[Params, list[str]]:
         """The task's options, with those of its definition wherever the task gives none, and warnings."""
         source = _source(params)
         document = self._the_job(documents, source, (params.get("name") or "").strip())
         check_job_size(document, source)
-        merged, warnings = self._merged(as_typed(document), params, source)
+        merged, warnings = self._merged(document, params, source)
         warnings = [*_left_over(documents, document, source), *warnings]
         if params.get("state") == "absent":
             return merged, warnings
         templates = {role: merged[role]["template"] for role in self.roles if dig(merged, role, "template") is not None}
         warnings += check_placeholders(merged, templates, self.container, source, not _is_manifest(document))
         merged, about_labels = with_operator_labels(merged, templates, source)
-        if self.since_first_release:
-            merged[EARLIER_OPTIONS] = None
-            with suppress(InputError):
-                merged[EARLIER_OPTIONS], _ = self._merged(resolved(document), params, source)
         return merged, warnings + about_labels
 
     def _merged(self, document: Object, params: Params, source: str) -> tuple[Params, list[str]]:
         fields = Fields(document, source)
-        is_manifest = _is_manifest(document) or not self.since_first_release
+        is_manifest = _is_manifest(document) or not self.reads_polyaxon
         brought = read_manifest(fields, self.read_spec) if is_manifest else read_polyaxon(fields)
         merged = {**params, **without_empty(brought), **without_empty(params)}
         for option in ("labels", "annotations", "scheduling_policy"):
@@ -87,7 +80,7 @@ class Definitions:
         jobs = list(filter(self._is_a_job, documents))
         if not jobs:
             found = ", ".join(_kind(item) or "something without a kind" for item in documents[:10]) or "nothing"
-            wanted = self.kind + " and no Polyaxon run" * self.since_first_release
+            wanted = self.kind + " and no Polyaxon run" * self.reads_polyaxon
             raise InputError(f"{source} holds no {wanted}; it holds {found}.{self._hint(documents, source)}")
         if len(jobs) > 1:
             names = [str(dig(job, "metadata", "name") or job.get("name")) for job in jobs]
@@ -98,7 +91,7 @@ class Definitions:
         return job
 
     def _is_a_job(self, document: Any) -> bool:
-        is_polyaxon = self.since_first_release and (_field(document, "run") or _field(document, "component"))
+        is_polyaxon = self.reads_polyaxon and (_field(document, "run") or _field(document, "component"))
         return _kind(document).lower() == self.kind.lower() or bool(is_polyaxon)
 
     def _hint(self, documents: list[Any], source: str) -> str:
@@ -113,7 +106,7 @@ class Definitions:
         return ""
 
 
-TFJOBS = Definitions("TFJob", tensorflow.ROLES, tensorflow.TensorFlow.container, read_tfjob, since_first_release=True)
+TFJOBS = Definitions("TFJob", tensorflow.ROLES, tensorflow.TensorFlow.container, read_tfjob, reads_polyaxon=True)
 PYTORCHJOBS = Definitions("PyTorchJob", torch.ROLES, torch.Torch.container, read_pytorchjob)
 
 
@@ -144,7 +137,6 @@ def _source(params: Params) -> str:
 
 
 def load_documents(params: Params) -> list[Any]:
-    """With a `Spelled` for each unquoted word that stands for text."""
     source = _source(params)
     given = params[source]
     if source == "src":
@@ -164,7 +156,7 @@ def _documents(given: Any, source: str) -> list[Any]:
 @lru_cache(maxsize=1)  # A definition is read for its secrets, and then for its job.
 def _documents_in(text: str, source: str, was_data: bool) -> list[Any]:
     read, documents = read_spelled(text, source), []
-    for document in spelled_where_text(resolved(read) if was_data else read):
+    for document in as_typed(resolved(read) if was_data else read):
         items = dig(document, "items") if str(dig(document, "kind")).endswith("List") else document
         documents += items if isinstance(items, list) else [items]
     check_secrets(documents, source)

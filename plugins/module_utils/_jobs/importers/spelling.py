@@ -13,28 +13,19 @@ _TEXT_FIELDS = _WORD_LISTS | {"value", "values", "key", "subPath", "path", "clai
 _TEXT_DICTIONARIES = {"labels", "annotations", "nodeSelector", "matchLabels", "volumeAttributes"}
 
 
-def spelled_where_text(value: Any, field: str = "", is_text: bool = False, listed: bool = False) -> Any:
-    """A copy with a `Spelled` for each number or switch that stands for text, and none anywhere else."""
+def as_typed(value: Any, field: str = "", is_text: bool = False, listed: bool = False) -> Any:
+    """A copy in which each number or switch that stands for text is that text, and no word is `Spelled`."""
     if isinstance(value, dict):
         # Only an entry's name: a job that `name: no` once called "false" must still be found.
         all_text = field in _TEXT_DICTIONARIES
         return {
-            key: spelled_where_text(item, key, all_text or key in _TEXT_FIELDS or (listed and key == "name"))
+            key: as_typed(item, key, all_text or key in _TEXT_FIELDS or (listed and key == "name"))
             for key, item in value.items()
         }
     if isinstance(value, list):
-        return [spelled_where_text(item, field, is_text, listed=True) for item in value]
+        return [as_typed(item, field, is_text, listed=True) for item in value]
     if isinstance(value, Spelled):
         # A null is an absent field, but leaving out an argument would shift the others.
         is_absent = value.value is None and not (listed and field in _WORD_LISTS)
-        return value if is_text and not is_absent else value.value
-    return Spelled(values.text(value), value) if is_text and isinstance(value, int) else value
-
-
-def as_typed(value: Any) -> Any:
-    """A copy that has the text of each `Spelled`."""
-    if isinstance(value, dict):
-        return {key: as_typed(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [as_typed(item) for item in value]
-    return value.text if isinstance(value, Spelled) else value
+        return value.text if is_text and not is_absent else value.value
+    return values.text(value) if is_text and isinstance(value, int) else value

@@ -95,7 +95,7 @@ class Live:
     #: These two reach only a job that is made afterwards.
     node_loss_timeout: int | None = None
     grace_period: int | None = None
-    #: As options. They are among the labels too, where release 1.0 took them.
+    #: As options. They are among the labels too.
     queue: str | None = None
     queue_priority: str | None = None
 
@@ -134,8 +134,6 @@ class Intent(Generic[Own]):
     #: The kind that ran this job before, if the task says so.
     formerly: str | None = None
     expected_data: tuple[ExpectedData, ...] = ()
-    #: For a job from a definition, the identity that release 1.0 read in it.
-    earlier_identity: Object | None = None
     #: The attempts so far, of a run that is resumed.
     ledger: Ledger = field(default_factory=Ledger)
     #: The namespace has no account for a supervisor, and the user may not make one.

@@ -14,7 +14,6 @@ from ..._pods.mounts import read_mounts
 from ..._pods.recipe import Helpers
 from ..._pods.settings import template, user_annotations, user_labels
 from ..._programs.common.names import PRIORITY_LABEL, QUEUE_LABEL, RUN_VARIABLE, TENSORBOARD_ROLE
-from .earlier_reading import earlier_identity
 from .intent import Consent, Intent, Live, Role, RunPolicy, TensorBoard, Timing
 from .job import JobKind
 from .output import read_output
@@ -78,7 +77,6 @@ def read_intent(kind: JobKind, params: Params, namespace: str, timing: Timing | 
         timing=timing,
         formerly=former.name if former else None,
         expected_data=tuple(dict.fromkeys(item for given in data for item in expected_data(given))),
-        earlier_identity=earlier_identity(params, lambda earlier: read_intent(kind, earlier, namespace, timing)),
     )
 
 

@@ -33,8 +33,6 @@ class Record:
     #: As `Intent.identity` gave it, sealed.
     identity: Object
     live: Live
-    #: Made from a definition whose unquoted words were read as typed, which release 1.0 did not do.
-    as_typed: bool = False
 
     @property
     def output(self) -> Output | None:
@@ -62,8 +60,6 @@ class Change:
 def anchor_metadata(intent: Intent[Any], run_name: str | None, labels: dict[str, str] | None = None) -> Object:
     """The metadata of a job's anchor, with its record. `labels` are the backend's; the user's win over them."""
     stored = {"version": FORMAT_VERSION, "kind": intent.kind, "intent": sealed(intent.identity)}
-    if intent.earlier_identity is not None:
-        stored["as_typed"] = True
     annotations = {INTENT_ANNOTATION: _dump(stored), LIVE_ANNOTATION: dump_live(intent.live), RUN_ANNOTATION: run_name}
     annotations.update({} if intent.timing else intent.ledger.annotation)
     former = without_empty({FORMER_KIND_LABEL: intent.formerly})
@@ -105,7 +101,7 @@ def read_record(anchor: Object) -> Record | None:
         settings[part] = {key: actual[key] for key in settings.get(part, {}) if key in actual}
     if board := settings.pop("tensorboard", None):
         settings["tensorboard"] = TensorBoard(board["log_dir"], board.get("image"))
-    return Record(str(stored.get("kind")), stored["intent"], Live(**settings), bool(stored.get("as_typed")))
+    return Record(str(stored.get("kind")), stored["intent"], Live(**settings))
 
 
 def read_annotation(anchor: Object, name: str) -> Object | None:

@@ -6,10 +6,9 @@ from __future__ import annotations
 from typing import Any
 
 from ..._core.errors import KubetrainError
-from ..model.earlier_reading import differences_from
 from ..model.intent import Intent
 from ..model.job import Job
-from ..model.record import require_known_format
+from ..model.record import changes, require_known_format
 from ..model.state import FAILED
 
 
@@ -28,7 +27,7 @@ def is_kept(intent: Intent[Any], job: Job | None, resumes: bool = False) -> bool
         return False
     if intent.timing:  # A schedule is edited in place.
         return True
-    differences, state = differences_from(job.record, intent), job.state
+    differences, state = changes(job.record.identity, intent.identity), job.state
     if not differences:
         again = consent.rerun == "always" or (consent.rerun in ("failed", "resume") and state.phase == FAILED)
         return not (again and state.finished)

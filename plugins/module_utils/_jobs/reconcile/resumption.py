@@ -13,9 +13,9 @@ from ..._kube.client import Client, ignoring
 from ..._kube.resources import SERVICE, Object, dig
 from ..._programs.common.ledger import Ledger
 from ..._programs.common.names import JOB_LABEL, PREFIX, RUN_ANNOTATION
-from ..model.earlier_reading import differences_from
 from ..model.intent import Intent
 from ..model.job import Job
+from ..model.record import changes
 from ..model.state import FAILED
 from ..model.writes import Create, Delete, Write
 from ..observe.status import Observation
@@ -78,7 +78,7 @@ def resumption_of(intent: Intent[Any], job: Job, look: Callable[[Job], Observati
     rerun = intent.consent.rerun
     if job.state.phase != FAILED or rerun == "always" or not (job.record and job.run_name):
         return None
-    if not job.is_ours or differences_from(job.record, intent):
+    if not job.is_ours or changes(job.record.identity, intent.identity):
         return None
     seen = look(job)
     if rerun == "resume":

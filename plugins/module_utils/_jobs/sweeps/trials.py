@@ -65,7 +65,7 @@ def read_trials(kind: JobKind, params: Params, namespace: str, sweep: str, point
 
 def _with_point(shared: Intent[Any], name: str, point: Point) -> Intent[Any]:
     roles = {key: replace(role, pod=role.pod.with_env(point.env, "A point")) for key, role in shared.roles.items()}
-    return replace(shared, name=name, roles=roles, earlier_identity=None)
+    return replace(shared, name=name, roles=roles)
 
 
 def best_of(points: Sequence[Result], objective: Objective) -> Result | None:
