@@ -97,8 +97,7 @@ options:
         description:
           - Encoding of the names in an archive that does not state it, such as V(gbk), V(shift_jis) or V(cp866).
             Windows writes a zip's names in the code page of its language.
-          - Without it, a zip whose names are neither UTF-8 nor Western words is refused, and a tar's names keep their
-            bytes.
+          - Without it, a zip with a name that is not UTF-8 is refused, and a tar's names keep their bytes.
         type: str
         version_added: 1.1.0
       include:

@@ -127,12 +127,15 @@ def test_deflate64_is_unpacked_where_the_image_has_unzip(unpack, loader_python, 
         ("Shift-JIS", ["表示/1.jpg"]),
         ("shift_jis", ["猫/1.jpg", "テスト/a.jpg"]),
         ("cp866", ["кошки/1.jpg"]),
+        ("cp437", ["café.txt", "Müller/Größe.csv"]),
+        ("cp850", ["été/Mise à jour", "Übung", "niño_20°C.png"]),
+        ("gbk", ["说明.txt", *(f"{number}.jpg" for number in range(20))]),
     ],
 )
 def test_names_in_a_code_page_are_asked_about_and_then_right(unpack, parse, encoding, names):
     codec = {"GB2312": "gbk"}.get(encoding, encoding)
     data = raw_zip(*(zip_entry(name.encode(codec)) for name in names))
-    with pytest.raises(Problem, match=r"does not say how its names are encoded.*name_encoding"):
+    with pytest.raises(Problem, match=r"in the zip is not in UTF-8\. Set the source's name_encoding"):
         unpack(data)
     order = parse({"url": "https://data.invalid/a", "extract": True, "name_encoding": encoding})[0].order
     assert unpack(data, "a", order.name_encoding) == dict.fromkeys(names, b"x")
@@ -150,16 +153,9 @@ def test_a_wrong_name_encoding_is_refused(unpack):
         unpack(raw_zip(zip_entry("狗".encode("gbk"))), "a", "utf-8")
 
 
-@pytest.mark.parametrize("encoding", ["cp437", "utf-8"])
-@pytest.mark.parametrize("name", ["café.txt", "Müller/Größe.csv", "été/Mise à jour", "Übung", "niño_20°C.png"])
-def test_western_names_need_no_option(unpack, name, encoding):
-    assert (unpack(raw_zip(zip_entry(name.encode(encoding)))), unpack.warnings) == ({name: b"x"}, [])
-
-
-def test_one_name_in_an_unknown_encoding_does_not_block_the_rest(unpack):
-    found = unpack(raw_zip(zip_entry("说明.txt".encode("gbk")), *(zip_entry(b"%d.jpg" % n) for n in range(9))))
-    assert len(found) == 10
-    assert "'说明.txt' in gbk" in unpack.warnings[0]
+@pytest.mark.parametrize("name", ["café.txt", "Müller/Größe.csv", "été/Mise à jour", "Übung", "niño_20°C.png", "猫/1.jpg"])
+def test_names_in_utf_8_need_no_option(unpack, name):
+    assert (unpack(raw_zip(zip_entry(name.encode()))), unpack.warnings) == ({name: b"x"}, [])
 
 
 def test_the_unicode_path_field_is_read_unless_it_is_stale(unpack):

@@ -33,7 +33,7 @@ def unpack_zip(file: IO[bytes], unpacking: Unpacking) -> None:
         with zipfile.ZipFile(file) as archive:
             members = archive.infolist()
             _check(members, unpacking)
-            names = zip_names(members, unpacking.name_encoding, unpacking.warnings)
+            names = zip_names(members, unpacking.name_encoding)
             with _reader(archive, Window(unpacking.archive_size)) as content:
                 for member, name in zip(members, names):
                     _add_member(member, name, content(member), unpacking)
