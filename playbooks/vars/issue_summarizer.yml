@@ -8,7 +8,6 @@ __pipeline_own_job:
   namespace: "{{ summarizer_namespace }}"
   image: "{{ __summarizer_image }}"
   image_pull_secrets: "{{ summarizer_image_pull_secrets }}"
-  labels: "{{ __tensorflow_labels }}"
   run_key: "{{ '' if summarizer_input_bucket else dataset_result.digest }} {{ summarizer_run_key }}"
   command:
     - python3

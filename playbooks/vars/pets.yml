@@ -8,7 +8,6 @@ __pipeline_own_job:
   namespace: "{{ dataset_result.namespace }}"
   image: "{{ __pets_image }}"
   image_pull_secrets: "{{ pets_image_pull_secrets }}"
-  labels: "{{ __tensorflow_labels }}"
   run_key: "{{ dataset_result.digest }}"
   # Without a path this mounts nothing: it only keeps the job from starting on another pipeline's data.
   data: [{claim: "{{ pets_claim }}", digest: "{{ dataset_result.data_digest }}"}]

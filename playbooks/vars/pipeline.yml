@@ -2,7 +2,7 @@
 # What the train_* playbooks share. Each one's own file sets:
 #   __pipeline_prefix      what its variables begin with
 #   __pipeline_module      the module that trains
-#   __pipeline_own_job     that module's options. With the defaults they must stay as released, or an upgrade trains again
+#   __pipeline_own_job     that module's options
 #   __pipeline_gpu_advice  the next step when the trainer sees no GPU
 __pipeline_users_job: "{{ lookup('ansible.builtin.vars', __pipeline_prefix ~ '_job') }}"
 __pipeline_fixed:

@@ -160,7 +160,7 @@ EXAMPLES = r"""
     repository: registry.example.com/ml/pets
     context: trainer
     build_args:
-      BASE_IMAGE: docker.io/tensorflow/tensorflow:2.20.0-gpu
+      BASE_IMAGE: docker.io/tensorflow/tensorflow:2.17.0-gpu
     build_secrets:
       - id: pip_conf
         src: ~/.config/pip/pip.conf
