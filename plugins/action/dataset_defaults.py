@@ -1,5 +1,5 @@
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""Reads `module_defaults` for a role, in which an option set to `omit` would hide its default."""
+"""Reads `module_defaults` for a role, which cannot see them otherwise."""
 
 from __future__ import annotations
 

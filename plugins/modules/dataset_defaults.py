@@ -8,7 +8,7 @@ short_description: Read the module defaults that apply to the dataset role's tas
 version_added: 1.1.0
 description:
   - Internal to the P(kubetrain.core.dataset#role) role.
-  - Ansible gives a module no default for an option that a task sets to C(omit), so the role passes them on itself.
+  - The role's digest covers the options of its prepare step, also those that come from module defaults.
 author: kubetrain.core maintainers (!UNKNOWN)
 attributes:
   check_mode:

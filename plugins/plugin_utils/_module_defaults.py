@@ -22,14 +22,8 @@ class ModuleDefaults:
     def of(self, module: str, options: Iterable[str]) -> Params:
         """Those of the options that have a default, from the module's groups or its own entry."""
         groups = {f"group/{group}" for group in self._groups.get(f"kubetrain.core.{module}", [])}
-        return self._read([*(name for name in self._entries if name in groups), f"kubetrain.core.{module}"], options)
-
-    def own(self, module: str, options: Iterable[str]) -> Params:
-        return self._read([f"kubetrain.core.{module}"], options)
-
-    def _read(self, entries: list[str], options: Iterable[str]) -> Params:
         defaults: Params = {}
-        for name in entries:
+        for name in [*(name for name in self._entries if name in groups), f"kubetrain.core.{module}"]:
             values = self._entries.get(name) or {}
             defaults.update(values if isinstance(values, Mapping) else self._templar.template(values) or {})
         # Only these are templated: another may use what a role has yet to publish.

@@ -17,7 +17,7 @@ from ansible.errors import AnsibleError
 from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
-from ..module_utils._core.task import Operation, Params, Result
+from ..module_utils._core.task import Operation, Result
 from ..module_utils._kube.connection import HAS_KUBERNETES
 from ._in_process import plain, run_in_process, task_surroundings
 from ._playbook_watch import ending_with_playbook
@@ -44,11 +44,8 @@ class OperationAction(ActionBase):  # type: ignore[misc,unused-ignore]
         with nullcontext() if self._task.async_val else ending_with_playbook():
             return self._run_operation(task_vars)
 
-    def _arguments(self, task_vars: dict[str, Any]) -> Params:
-        return task_arguments(self._task.args)
-
     def _run_operation(self, task_vars: dict[str, Any]) -> Result:
-        args = self.operation.locate_files(plain(self._arguments(task_vars)), self._locate)
+        args = self.operation.locate_files(plain(task_arguments(self._task.args)), self._locate)
         if self._runs_in_controller(task_vars):
             environment: dict[str, Any] = {}
             self._compute_environment_string(environment)

@@ -14,7 +14,7 @@ from .._kube.resources import CLAIM, Object, dig, without_empty
 from .._pods.claim_contents import RECEIPT
 from .._programs.loader.receipt import Record, dump_receipt
 
-#: On a new claim. The dataset role must take more care with one that release 1.0 may have used.
+#: On a new claim. Without it, the dataset role cannot tell from the labels whether a step has run there.
 SINCE_LABEL = "kubetrain.io/since"
 _ACCESS_MODES = {"RWO": "ReadWriteOnce", "RWX": "ReadWriteMany", "ROX": "ReadOnlyMany", "RWOP": "ReadWriteOncePod"}
 

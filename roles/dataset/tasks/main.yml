@@ -1,32 +1,29 @@
 ---
-# Ansible gives no module default to an option that is set to `omit`, so the tasks below pass the defaults on.
-- name: Read the module defaults
+- name: Read the module defaults that go into the digest
   kubetrain.core.dataset_defaults:
-    options:
-      pvc_data: [namespace, create_namespace, size, storage_class, access_modes, verify, helper_pod, node_selector, tolerations]
-      batch_job: "{{ __dataset_first_prepare_options + __dataset_later_prepare_options if dataset_prepare else [] }}"
+    options: {batch_job: "{{ __dataset_deciding_options }}"}
   register: __dataset_module
   no_log: true
-
-- name: Look for a claim that release 1.0 put in the context's namespace
-  ansible.builtin.include_tasks: stray_claim.yml
-  when: dataset_namespace is falsy and __dataset_data.namespace | default('') is truthy
+  when: dataset_prepare is truthy
 
 - name: Load the data onto the claim
-  kubetrain.core.pvc_data:
+  kubetrain.core.pvc_data: # noqa: args[module]
     name: "{{ dataset_claim }}"
-    namespace: "{{ dataset_namespace or __dataset_data.namespace | default(omit) }}"
-    create_namespace: "{{ __dataset_create_namespace }}"
-    size: "{{ dataset_size or __dataset_data.size | default(omit) }}"
-    storage_class: "{{ dataset_storage_class or __dataset_data.storage_class | default(omit) }}"
-    access_modes: "{{ dataset_access_modes or __dataset_data.access_modes | default(omit) }}"
     sources: "{{ dataset_sources }}"
-    verify: "{{ dataset_verify | bool or __dataset_data.verify | default(false) }}"
     # Never from a default: one that lets jobs take over a name gives no consent to change data under them.
     force: "{{ dataset_force }}"
-    helper_pod: "{{ dataset_helper_pod or __dataset_data.helper_pod | default(omit) }}"
-    node_selector: "{{ dataset_node_selector or __dataset_data.node_selector | default(omit) }}"
-    tolerations: "{{ dataset_tolerations or __dataset_data.tolerations | default(omit) }}"
+    _options: "{{ __dataset_unless_blank | kubetrain.core.task_options }}"
+  vars:
+    __dataset_unless_blank:
+      namespace: "{{ dataset_namespace }}"
+      create_namespace: "{{ dataset_create_namespace | bool or '' }}"
+      size: "{{ dataset_size }}"
+      storage_class: "{{ dataset_storage_class }}"
+      access_modes: "{{ dataset_access_modes }}"
+      verify: "{{ dataset_verify | bool or '' }}"
+      helper_pod: "{{ dataset_helper_pod }}"
+      node_selector: "{{ dataset_node_selector }}"
+      tolerations: "{{ dataset_tolerations }}"
   register: __dataset_load
 
 - name: Refuse to prepare again under a job

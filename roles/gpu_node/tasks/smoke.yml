@@ -3,9 +3,6 @@
   kubetrain.core.batch_job: # noqa: args[module]
     name: gpu-smoke-{{ (__gpu_node_name | hash('sha256'))[:12] }}
     formerly: tfjob
-    _tfjob_defaults_except:
-      [name, namespace, backend, image, image_pull_secrets, command, gpus, runtime_class, tolerations, pod_template, run_key,
-       backoff_limit, replace, rerun, wait, wait_timeout]
     image: "{{ gpu_node_smoke_image }}"
     command: "{{ gpu_node_smoke_command }}"
     gpus: 1

@@ -80,6 +80,7 @@ def test_module_defaults_hold_where_the_role_is_told_nothing_else(role, namespac
         "group/kubetrain.core.all": {"namespace": "{{ '" + dev.name + "' }}", "labels": {"team": "a"}},
         "kubetrain.core.pvc_data": {"storage_class": "expandable", "size": "5Gi", "access_modes": "{{ omit }}"},
         "kubetrain.core.batch_job": {"image": image, "cpu": "30m", "tolerations": ["gpu"]},
+        "kubetrain.core.tfjob": {"labels": {"team": "b"}},
     }
     prepare = {"command": ["true"], "cpu": "40m", "priority_class": "system-cluster-critical"}
     given = {"defaults": defaults, "env": context, "dataset_prepare": prepare, "dataset_create_namespace": True}
@@ -101,16 +102,6 @@ def test_module_defaults_hold_where_the_role_is_told_nothing_else(role, namespac
         dev.kubectl("delete", "namespace", dev.name, "--wait=false", "--ignore-not-found")
 
 
-def test_a_claim_that_an_earlier_release_put_in_the_contexts_namespace_is_not_made_again(role, namespace, context):
-    namespace.claim("data")
-    given = {"defaults": {"group/kubetrain.core.all": {"namespace": "default"}}, "env": context}
-
-    assert f"set dataset_namespace: {namespace.name}. To load" in role("--check", refused=True, **given)
-
-    namespace.kubectl("label", "pvc", "data", "kubetrain.io/since=1.1")
-    assert "changed=1" in role("--check", **given)
-
-
 @pytest.mark.slow
 @pytest.mark.parametrize("made_by_role", [True, False])
 def test_only_a_first_prepare_step_runs_under_a_job(role, tasks, namespace, image, viewer, made_by_role):
@@ -126,7 +117,7 @@ def test_only_a_first_prepare_step_runs_under_a_job(role, tasks, namespace, imag
 
     assert refusal in play("printf 2 >>/data/records", refused=True)
     namespace.kubectl("delete", "job", "data-prepare")
-    if not made_by_role:  # As release 1.0 leaves it.
+    if not made_by_role:
         namespace.kubectl("label", "pvc", "data", "prepared.kubetrain.io/data-prepare-")
     assert refusal in play("printf 2 >>/data/records", refused=True)
 
