@@ -147,7 +147,7 @@ class Observation:
         if self.state.phase in (SUCCEEDED, SUSPENDED):
             return []
         if self.state.reason == QUEUED:
-            # Release 1.0's label and a default queue wait for as long as it takes.
+            # A queue that is given as a label and a default queue wait for as long as it takes.
             insists, finding = self.job.record and self.job.record.live.queue, self._queue_finding
             return [Problem(finding if insists else replace(finding, hopeless_after=None))] if finding else []
         found = [Problem(finding, pod) for pod in self.current if (finding := self._diagnose_with_log(pod))]

@@ -71,7 +71,7 @@ def holding_queue(client: Client, kind: JobKind, backend: Backend, intent: Inten
 
 
 def unhonoured(client: Client, kind: JobKind, backend: Backend, intent: Intent[Any]) -> str:
-    """The warning for release 1.0's label. The option is refused."""
+    """The warning for a queue that is given as a label. The option is refused."""
     if ticket_resource(client) is None:
         cause, remedy, others = "the cluster has no Kueue", "Install Kueue", ""
     else:
