@@ -2,12 +2,27 @@ import os
 
 import pytest
 from ansible_collections.kubetrain.core.tools.cluster.provider import Cluster
-from support.cluster import Namespace, eventually
+from support.cluster import Namespace
 from support.fault_proxy import FaultProxy
 from support.forked_ansible import start_fork_server
 from support.jobs import TFJob
 from support.nodes import Nodes
+from support.runs import Lab
 from support.tasks import Tasks
+
+
+def lane_of(test):
+    """A cluster has a lane for each three of its nodes. Those of a smaller one serve several lanes' tests in turn."""
+    return test.get_closest_marker("nodes").kwargs.get("lane", 0) % max(Cluster.current().nodes // 3, 1)
+
+
+@pytest.hookimpl(tryfirst=True)  # Before xdist reads the groups.
+def pytest_collection_modifyitems(items):
+    # A long test that began last would run on alone.
+    items.sort(key=lambda test: not test.get_closest_marker("timeout"))
+    for test in items:
+        if test.get_closest_marker("nodes") and not test.get_closest_marker("calm") and Cluster.recorded():
+            test.add_marker(pytest.mark.xdist_group(f"lane-{lane_of(test)}"))
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -29,10 +44,12 @@ def namespace():
 
 @pytest.fixture
 def task_path(request):
-    """How a test runs modules: through Ansible, by the path that KUBETRAIN_TEST_PATH names, unless it is in_process."""
+    """How a test runs modules: see docs/testing.md."""
     if request.node.get_closest_marker("in_process"):
         return "direct"
-    return os.environ.get("KUBETRAIN_TEST_PATH") or "controller"
+    return os.environ.get("KUBETRAIN_TEST_PATH") or (
+        "controller" if request.node.get_closest_marker("ansible") else "direct"
+    )
 
 
 @pytest.fixture
@@ -47,11 +64,19 @@ def tfjob(tasks, namespace, image):
 
 
 @pytest.fixture
+def lab(request, tasks, namespace, image):
+    """The test's parameter may name the storage class of a ReadWriteOnce claim."""
+    disk = getattr(request, "param", None)
+    namespace.claim("runs", storage_class=disk or "shared", mode="ReadWriteOnce" if disk else "ReadWriteMany")
+    return Lab(tasks, namespace, image)
+
+
+@pytest.fixture
 def nodes(request, namespace):
     """For tests marked `nodes`. Every node is back afterwards."""
     if Cluster.current().nodes < 3:
         pytest.skip("needs three nodes: run `make test-nodes`")
-    nodes = Nodes(namespace, is_shared=bool(request.node.get_closest_marker("calm")))
+    nodes = Nodes(namespace, lane_of(request.node), is_shared=bool(request.node.get_closest_marker("calm")))
     yield nodes
     nodes.bring_all_back()
 

@@ -6,11 +6,14 @@ import json
 import os
 import ssl
 import tempfile
+from collections import defaultdict
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlencode
 
 import urllib3
+import websocket
 import yaml
 
 _DISCOVERY = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList"
@@ -41,20 +44,31 @@ class Api:
             self.tls.load_cert_chain(identity.name)
         # A restart of the API server leaves dead connections in the pool.
         retries = urllib3.Retry(total=10, allowed_methods=None)
-        self._pool = urllib3.connection_from_url(self.url, ssl_context=self.tls, maxsize=8, retries=retries)
+        self.pool = urllib3.connection_from_url(self.url, ssl_context=self.tls, maxsize=8, retries=retries)
         self._resources = {}
 
     def request(self, method, path, body=None, headers=None, allow=(), **query):
         """The answer's text, or None for a status in `allow`."""
         content_type = "application/merge-patch+json" if method == "PATCH" else "application/json"
-        response = self._pool.request(
-            method,
-            f"{path}?{urlencode(query)}",
-            body=None if body is None else json.dumps(body),
-            headers={"Content-Type": content_type, **(headers or {})},
+        text, address = None if body is None else json.dumps(body), f"{path}?{urlencode(query)}"
+        response = self.pool.request(
+            method, address, body=text, headers={"Content-Type": content_type, **(headers or {})}
         )
         assert response.status < 300 or response.status in allow, f"{method} {path}: {response.data.decode()}"
         return response.data.decode() if response.status < 300 else None
+
+    def execute(self, path, **query):
+        """A command's output, its errors, and whether it succeeded."""
+        address = f"wss{self.url.removeprefix('https')}{path}?{urlencode({**query, 'stdout': 1, 'stderr': 1}, True)}"
+        settings = {"sslopt": {"context": self.tls}, "subprotocols": ["v4.channel.k8s.io"], "http_no_proxy": ["*"]}
+        channels = defaultdict(bytes)
+        try:
+            with closing(websocket.create_connection(address, **settings)) as stream:
+                while frame := stream.recv():
+                    channels[frame[0]] += frame[1:]
+        except websocket.WebSocketException as error:
+            channels[2] += str(error).encode()
+        return channels[1].decode(), (channels[2] + channels[3]).decode(), b'"status":"Success"' in channels[3]
 
     def resources(self, names):
         """By the names that kubectl takes, with commas between them."""

@@ -3,6 +3,7 @@
 import re
 import shlex
 
+from support.api import api
 from support.tasks import COLLECTION
 
 AWX = COLLECTION / "docs" / "awx"
@@ -17,7 +18,7 @@ def awx_credential(namespace, folder):
     ]
     (folder / "ca.crt").write_text(namespace.get("configmap", "kube-root-ca.crt")["data"]["ca.crt"])
     return {
-        "K8S_AUTH_HOST": namespace.kubectl("config", "view", "--minify", "-o", "jsonpath={..cluster.server}"),
+        "K8S_AUTH_HOST": api().url,
         "K8S_AUTH_API_KEY": printed[-1].strip(),
         "K8S_AUTH_VERIFY_SSL": "True",
         "K8S_AUTH_SSL_CA_CERT": str(folder / "ca.crt"),

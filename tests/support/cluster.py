@@ -1,5 +1,6 @@
 """A namespace of the test cluster. What tests do often goes straight to the API, since kubectl is slow to start."""
 
+import copy
 import json
 import os
 import subprocess
@@ -9,7 +10,7 @@ from pathlib import Path
 from support.api import api
 
 
-def eventually(probe, what, timeout=180, interval=0.2):
+def eventually(probe, what, timeout=180, interval=0.3):
     """The first truthy value of `probe()`."""
     deadline = time.monotonic() + timeout
     while not (value := probe()):
@@ -28,12 +29,22 @@ class Namespace:
         return self
 
     def __exit__(self, *_):
-        self.delete("namespace", self.name)
+        """Removes what runs or holds storage. Deleting the namespace would cost the API server a hundred requests."""
+        at_once = {"propagationPolicy": "Background", "gracePeriodSeconds": 0}
+        for resource in api().resources("cronjobs,jobs,deployments,statefulsets,daemonsets,pods,services,pvc"):
+            api().request("DELETE", resource.path(self.name), at_once)
+
+    def kubeconfig(self, folder, namespace=None):
+        """The administrator's, under a context that names this namespace or another."""
+        config = copy.deepcopy(api().kubeconfig)
+        config["contexts"][0]["context"]["namespace"] = namespace or self.name
+        (path := Path(folder) / "kubeconfig").write_text(json.dumps(config))
+        return str(path)
 
     def kubectl(self, *arguments, stdin=None, check=True):
         command = ["kubectl", "-n", self.name, *map(str, arguments)]
-        # A fifth of a short call goes into collecting garbage.
-        env = {**os.environ, "GOGC": "1000"}
+        # A third of a short call goes into collecting garbage and waking threads.
+        env = {**os.environ, "GOGC": "1000", "GOMAXPROCS": "1"}
         done = subprocess.run(command, input=stdin, env=env, capture_output=True, text=True, check=False)
         assert done.returncode == 0 or not check, f"kubectl {' '.join(map(str, arguments))}: {done.stderr}"
         return done.stdout
@@ -73,6 +84,14 @@ class Namespace:
             return any((each["type"], each["status"]) == ("Ready", "True") for each in conditions)
 
         eventually(is_ready, f"pod {pod} to be ready")
+
+    def sh(self, pod, script, container="", check=True):
+        """What the script prints in the pod. It ends at its first failure."""
+        output, errors, succeeded = api().execute(
+            self.path("pod", pod, "exec"), container=container, command=["sh", "-ec", script]
+        )
+        assert succeeded or not check, f"{script}: {errors}"
+        return output
 
     def logs(self, pod):
         """Empty until there are any."""

@@ -46,7 +46,10 @@ def installed(*files, without=()):
 
 
 def set_status(namespace, kind, name, status):
-    patch, headers = [{"op": "add", "path": "/status", "value": status}], {"Content-Type": "application/json-patch+json"}
+    patch, headers = (
+        [{"op": "add", "path": "/status", "value": status}],
+        {"Content-Type": "application/json-patch+json"},
+    )
     api().request("PATCH", namespace.path(kind, name, "status"), patch, headers)
 
 
@@ -78,8 +81,18 @@ def _is_served(file):
 
 def _definition(file):
     if _UPSTREAM.is_dir():
-        return yaml.load((_UPSTREAM / file).read_text(), yaml.CSafeLoader)
+        return _without_descriptions(yaml.load((_UPSTREAM / file).read_text(), yaml.CSafeLoader))
     return _stand_in(file)
+
+
+def _without_descriptions(value):
+    """They are most of a schema, and of the time that the API server spends on it."""
+    if isinstance(value, list):
+        return list(map(_without_descriptions, value))
+    if not isinstance(value, dict):
+        return value
+    kept = (key for key, item in value.items() if key != "description" or not isinstance(item, str))
+    return {key: _without_descriptions(value[key]) for key in kept}
 
 
 def _stand_in(file):
@@ -94,5 +107,10 @@ def _stand_in(file):
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
         "metadata": {"name": _name(file)},
-        "spec": {"group": group, "scope": "Namespaced", "names": {"plural": plural, "kind": kind}, "versions": [served]},
+        "spec": {
+            "group": group,
+            "scope": "Namespaced",
+            "names": {"plural": plural, "kind": kind},
+            "versions": [served],
+        },
     }

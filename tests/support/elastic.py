@@ -39,7 +39,7 @@ class ElasticJob:
         return name
 
     def on_launcher(self, script):
-        return self.namespace.kubectl("exec", self.launcher, "-c", "et", "--", "sh", "-ec", script)
+        return self.namespace.sh(self.launcher, script, "et")
 
     def hosts(self, count):
         """The lines of the discovery script, once they are exactly the job's `count` workers."""

@@ -1,17 +1,13 @@
 """A loopback proxy in front of the test cluster's API server that records requests and injects faults."""
 
-import base64
 import contextlib
 import json
 import selectors
 import socket
 import socketserver
 import ssl
-import subprocess
-import tempfile
 import threading
 from dataclasses import dataclass
-from pathlib import Path
 from urllib.parse import urlsplit
 
 from support.api import api

@@ -142,7 +142,7 @@ class Fleet:
 
     def _at_desk(self, script):
         self.namespace.await_ready("desk")
-        return self.namespace.kubectl("exec", "desk", "--", "sh", "-c", script)
+        return self.namespace.sh("desk", script)
 
 
 def size_of(role):

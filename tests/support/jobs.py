@@ -40,9 +40,7 @@ class TFJob:
 
     def end(self, job, role, code=0, index=0):
         (pod,) = (p["name"] for p in job["pods"] if (p["role"], p["index"], p["phase"]) == (role, index, "Running"))
-        self.namespace.kubectl(
-            "exec", pod, "-c", "tensorflow", "--", "sh", "-c", f"echo {code} > /tmp/exit", check=False
-        )
+        self.namespace.sh(pod, f"echo {code} > /tmp/exit", "tensorflow", check=False)
 
     def await_condition(self, condition):
         def holds():

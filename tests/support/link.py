@@ -5,6 +5,7 @@ import json
 import queue
 import socket
 import socketserver
+import struct
 import subprocess
 import threading
 import time
@@ -51,6 +52,8 @@ class Flow(socketserver.BaseRequestHandler):
 
     def cut(self):
         for end in (self.request, self.upstream):
+            # With a reset. Without one, a sender whose window is full learns of the cut up to two minutes later.
+            end.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
             end.shutdown(socket.SHUT_RDWR)
 
     def handle(self):

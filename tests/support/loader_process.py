@@ -46,10 +46,6 @@ for line in sys.stdin:
 """
 
 
-def python_of(version):
-    return conda_prefix(f"python={version}") / "bin" / "python"
-
-
 def program(name):
     """The machine's own, or else conda-forge's."""
     return shutil.which(name) or str(conda_prefix(name) / "bin" / name)

@@ -5,17 +5,24 @@ import os
 
 from ansible_collections.kubetrain.core.tools.cluster import nodes
 
+from support.api import api
 from support.cluster import eventually
 
 HOSTNAME = "kubernetes.io/hostname"
 
 
 class Nodes:
-    """`first` holds the control plane; `second` and `third` can be lost."""
+    """The three nodes of a lane, to which the namespace's pods are confined. `second` and `third` can be lost."""
 
-    def __init__(self, namespace, is_shared=False):
+    def __init__(self, namespace, lane=0, is_shared=False):
         self.namespace, self._is_shared = namespace, is_shared
-        self.first, self.second, self.third = nodes.names()[:3]
+        self.first, self.second, self.third = members = nodes.names()[3 * lane : 3 * lane + 3]
+        for node in members:
+            namespace.patch("node", node, {"metadata": {"labels": {"lane": str(lane)}}})
+        confined = {"scheduler.alpha.kubernetes.io/node-selector": f"lane={lane}"}
+        namespace.patch("namespace", namespace.name, {"metadata": {"annotations": confined}})
+        trial = {"metadata": {"name": "trial"}, "spec": {"containers": [{"name": "main", "image": "none"}]}}
+        eventually(lambda: '"lane"' in api().request("POST", namespace.path("pods"), trial, dryRun="All"), "the lane")
         self._disturbed = set()
         self._pools = set()
 
@@ -36,22 +43,28 @@ class Nodes:
         for node in sorted(self._disturbed):
             self.bring_back(node)
         for label in self._pools:
-            self.namespace.kubectl("label", "nodes", "--all", f"{label}-")
+            for node in self.namespace.names("nodes", label):
+                self.namespace.patch("node", node, {"metadata": {"labels": {label: None}}})
 
     def pool(self, name, *members):
         """A node selector for these nodes. Called again with others, it gives a pod's successor somewhere to go."""
         label = f"{self.namespace.name}/{name}"
         self._pools.add(label)
-        self.namespace.kubectl("label", "nodes", *members, f"{label}=true", "--overwrite")
+        for node in members:
+            self.namespace.patch("node", node, {"metadata": {"labels": {label: "true"}}})
         return {label: "true"}
 
-    is_ready = staticmethod(nodes.is_ready)
-    wait_until_lost = staticmethod(nodes.wait_until_lost)
+    def wait_until_lost(self, node):
+        def is_lost():
+            conditions = self.namespace.get("node", node)["status"]["conditions"]
+            return all((each["type"], each["status"]) != ("Ready", "True") for each in conditions)
+
+        eventually(is_lost, f"{node} to count as lost")
 
     def preempt(self, name):
         """Has the scheduler take this pod alone away for a more important one. Returns once it has begun to."""
         victim, mark = self.namespace.get("pod", name), os.urandom(4).hex()
-        self.namespace.kubectl("label", "pod", name, f"victim={mark}", "--overwrite")
+        self.namespace.patch("pod", name, {"metadata": {"labels": {"victim": mark}}})
         apart = {"labelSelector": {"matchLabels": {"victim": mark}}, "topologyKey": HOSTNAME}
         spec = {
             "containers": [{"name": "main", "image": os.environ["KUBETRAIN_TEST_IMAGE"], "command": ["true"]}],
@@ -64,8 +77,8 @@ class Nodes:
         self.namespace.create({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": f"rival-{mark}"}, "spec": spec})
 
         def preempted():
-            about = f"--field-selector=reason=Preempted,involvedObject.uid={victim['metadata']['uid']}"
-            return json.loads(self.namespace.kubectl("get", "events", about, "--output=json"))["items"]
+            about = f"reason=Preempted,involvedObject.uid={victim['metadata']['uid']}"
+            return json.loads(api().request("GET", self.namespace.path("events"), fieldSelector=about))["items"]
 
         eventually(preempted, f"{name} to be preempted")
 

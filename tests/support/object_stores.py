@@ -7,6 +7,7 @@ from urllib.parse import quote
 
 from ansible_collections.kubetrain.core.tools.cluster import ensure_image
 
+from .api import api
 from .cluster import eventually
 
 
@@ -21,19 +22,21 @@ class ServerPod:
         address = eventually(lambda: namespace.get("pod", name)["status"].get("podIP"), f"pod {name}")
         self.endpoint = f"http://{address}:{port}"
 
-    def kubectl(self, *arguments, stdin=b"", check=True):
-        done = subprocess.run(
-            ["kubectl", "-n", self.namespace.name, *arguments], input=stdin, capture_output=True, check=False
-        )
+    def run(self, *command, stdin=b"", check=True):
+        """Whether it succeeded in the pod."""
+        inside = ["kubectl", "-n", self.namespace.name, "exec", "-i", self.name, "--", *command]
+        done = subprocess.run(inside, input=stdin, capture_output=True, check=False)
         assert done.returncode == 0 or not check, done.stderr
-        return done.stdout if done.returncode == 0 else None
+        return done.returncode == 0
 
     def http_get(self, path):
         """The body, or None after any error."""
-        return self.kubectl("get", "--raw", self._proxied(path), check=False)
+        response = api().pool.request("GET", self._proxied(path))
+        return response.data if response.status < 300 else None
 
     def http_put(self, path, body):
-        self.kubectl("replace", "--raw", self._proxied(path), "-f", "-", stdin=body)
+        response = api().pool.request("PUT", self._proxied(path), body=body)
+        assert response.status < 300, response.data
 
     def _proxied(self, path):
         return f"/api/v1/namespaces/{self.namespace.name}/pods/{self.name}:{self.port}/proxy/{path}"
@@ -75,7 +78,7 @@ class SeaweedS3(ServerPod):
         command = ["sh", "-c", script, base64.b64encode(identities.encode()).decode()]
         super().__init__(namespace, "s3", ensure_image("seaweedfs"), 8333, command)
         self.bucket = bucket
-        eventually(lambda: self._rclone("mkdir", "", check=False) is not None, "SeaweedFS", interval=1)
+        eventually(lambda: self._rclone("mkdir", "", check=False), "SeaweedFS", interval=1)
 
     def put(self, name, data):
         self._rclone("rcat", name, stdin=data)
@@ -86,4 +89,4 @@ class SeaweedS3(ServerPod):
     def _rclone(self, verb, name, **options):
         settings = f"provider=Other,access_key_id={self.KEY_ID},secret_access_key={self.KEY},endpoint='{self.endpoint}'"
         command = ["rclone", verb, "--retries=1", "--low-level-retries=1", f":s3,{settings}:{self.bucket}/{name}"]
-        return self.kubectl("exec", "-i", self.name, "--", *command, **options)
+        return self.run(*command, **options)

@@ -76,8 +76,8 @@ class Lab:
         container["volumeMounts"] = [{"name": "runs", "mountPath": "/claim"}]
         self._start("shell", container, volumes=[{"name": "runs", "persistentVolumeClaim": {"claimName": "runs"}}])
         eventually(lambda: self.namespace.get("pod", "shell")["status"]["phase"] in ("Succeeded", "Failed"), "sh")
-        phase, printed = self.namespace.get("pod", "shell")["status"]["phase"], self.namespace.kubectl("logs", "shell")
-        self.namespace.kubectl("delete", "pod", "shell")
+        phase, printed = self.namespace.get("pod", "shell")["status"]["phase"], self.namespace.logs("shell")
+        self.namespace.delete("pod", "shell")
         assert phase == "Succeeded", printed
         return printed
 
@@ -86,7 +86,7 @@ class Lab:
         eventually(self.answers, "the first answer")
 
     def answers(self):
-        return self.namespace.kubectl("logs", "client", check=False).splitlines()
+        return self.namespace.logs("client").splitlines()
 
     def pods_started(self):
         events = self.namespace.list("events")

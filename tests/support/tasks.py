@@ -13,7 +13,7 @@ from pathlib import Path
 import yaml
 from ansible_collections.kubetrain.core.plugins.plugin_utils._in_process import plain, run_in_process, task_surroundings
 
-from support.forked_ansible import run_forked
+from support.forked_ansible import can_fork, run_forked
 
 #: `direct` calls the controller path's function without Ansible. The others are the ways in which Ansible runs a task.
 PATHS = ("direct", "controller", "module", "async")
@@ -62,6 +62,13 @@ def start_playbook(playbook, *arguments, env=None):
 
 
 def run_playbook(playbook, *arguments, env=None, timeout=900):
+    if can_fork(env or {}):
+        return run_forked([playbook, *arguments], env, timeout)
+    return run_playbook_cold(playbook, *arguments, env=env, timeout=timeout)
+
+
+def run_playbook_cold(playbook, *arguments, env=None, timeout=900):
+    """With all of Ansible's start, as a benchmark needs it."""
     process = start_playbook(playbook, *arguments, env=env)
     try:
         output, _ = process.communicate(timeout=timeout)
@@ -132,8 +139,7 @@ class Tasks:
             task |= {"async": 900, "poll": 1, "vars": {"ansible_async_dir": str(self.folder / "async")}}
         show = {"ansible.builtin.debug": {"msg": "RESULT {{ result | to_json | b64encode }}"}}
         playbook = write_playbook(self.folder, [task, show], vars={"ansible_pipelining": True})
-        code = run_forked([playbook, "-vvv"], playbook.with_suffix(".log"))
-        output = playbook.with_suffix(".log").read_text()
-        assert code == 0, output
-        self.output, result = re.fullmatch(r"(.*)RESULT ([\w+/=]+).*", output, re.DOTALL).groups()
+        done = run_playbook(playbook, "-vvv")
+        assert done.returncode == 0, done.stdout
+        self.output, result = re.fullmatch(r"(.*)RESULT ([\w+/=]+).*", done.stdout, re.DOTALL).groups()
         return json.loads(base64.b64decode(result))

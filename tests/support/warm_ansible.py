@@ -11,7 +11,7 @@ from ansible.plugins.loader import init_plugin_loader
 
 init_plugin_loader()
 warnings.filterwarnings("ignore", "AnsibleCollectionFinder has already been configured")
-for action in (Path(__file__).parents[2] / "plugins/action").glob("*.py"):
-    importlib.import_module(f"ansible_collections.kubetrain.core.plugins.action.{action.stem}")
+for plugin in (Path(__file__).parents[2] / "plugins").glob("[af]*/*.py"):  # Actions and filters.
+    importlib.import_module(f"ansible_collections.kubetrain.core.plugins.{plugin.parent.name}.{plugin.stem}")
 # Or each fork would walk, and so copy, all that is loaded by now.
 gc.freeze()

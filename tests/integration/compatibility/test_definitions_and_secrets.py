@@ -3,6 +3,7 @@
 import json
 import re
 
+import pytest
 from support.releases import from_1_0_alone
 from support.tasks import run_playbook, write_playbook
 
@@ -30,6 +31,7 @@ spec:
 """
 
 
+@pytest.mark.slow
 @from_1_0_alone
 def test_it_is_kept_and_a_new_run_gets_what_was_typed(release, tasks, namespace, image, tmp_path):
     (tmp_path / "job.yml").write_text(MANIFEST)

@@ -7,6 +7,7 @@ import pytest
 from support.cluster import eventually
 from support.interruptions import causes, evict
 from support.jobs import HOLD, TFJob
+from support.releases import newest_is_quick
 from support.tasks import run_playbook, write_playbook
 
 PREPARE = 'cat /data/raw >>/data/prepared; echo "{\\"times\\": $(wc -l </data/prepared)}" >/dev/termination-log\n'
@@ -59,6 +60,7 @@ def play(namespace, image, tmp_path):
     return run
 
 
+@newest_is_quick
 def test_jobs_a_schedule_and_a_dataset_are_taken_over(release, play, tasks, namespace, image, proxy):
     def objects():
         listed = namespace.list("jobs,cronjobs,statefulsets,services,configmaps,secrets,pvc")

@@ -3,9 +3,11 @@
 import pytest
 from support.crds import JOBSET, KUEUE, TRAINING_OPERATOR, installed, set_status
 from support.interruptions import causes
+from support.jobs import HOLD
 from support.kueue import QUEUE_LABEL
 from support.recorded_kueue import RecordedKueue
 from support.recordings import recorded_statuses
+from support.releases import changes, from_1_1_on
 
 pytestmark = [pytest.mark.disruptive, pytest.mark.in_process]
 TWO_ROLES = {"chief": {}, "ps": {}}
@@ -96,6 +98,36 @@ def test_a_tfjob_that_kueue_would_not_hold_goes_elsewhere_or_is_refused(tfjob, k
     assert "clean_pod_policy: None" in tfjob.refused(queue="gpus", clean_pod_policy="None", **TWO_ROLES)
     assert tfjob.ok(check=True, **label)["job"]["backend"] == "native"
     assert tfjob.ok(check=True, **label, **TWO_ROLES)["job"]["backend"] == "jobset"
+
+
+@from_1_1_on
+def test_what_an_earlier_release_queued_keeps_its_place_and_trains_once_admitted(
+    release, tfjob, kueue, proxy, tmp_path
+):
+    tasks, namespace = tfjob.tasks, tfjob.namespace
+    queued = {"image": tfjob.image, "command": HOLD, "queue": "gpus", "backend": "auto"}
+    play = [
+        ("torchjob", {**queued, "name": "waiting", "command": "true", "nodes": 2}),
+        ("tfjob", {**queued, "name": "roles", **TWO_ROLES}),
+        ("batch_job", {**queued, "name": "parked", "state": "suspended"}),
+        ("torchjob", {**queued, "name": "set", "queue": None, "backend": "jobset", "nodes": 2}),
+    ]
+    defaults = {"namespace": namespace.name, **proxy.connection}
+    assert changes(tmp_path, play, defaults, release) == len(play)
+    made = {job["name"]: job for job in tasks.ok("job_info")["jobs"]}
+    assert [(job["backend"], job["phase"], job["reason"] == "Queued") for job in made.values()] == [
+        ("native", "Suspended", False),
+        ("jobset", "Pending", True),
+        ("jobset", "Pending", False),
+        ("native", "Pending", True),
+    ]
+    proxy.requests.clear()
+
+    assert (changes(tmp_path, play, defaults), proxy.writes) == (0, [])
+
+    kueue.replay(made["waiting"], "job", "admitted")
+    trained = tasks.ok("torchjob", **play[0][1], wait=True)["job"]
+    assert (trained["phase"], trained["uid"]) == ("Succeeded", made["waiting"]["uid"])
 
 
 @pytest.mark.parametrize(
