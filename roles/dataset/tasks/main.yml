@@ -15,10 +15,10 @@
     _options: "{{ __dataset_unless_blank | kubetrain.core.task_options }}"
   vars:
     __dataset_unless_blank:
-      namespace: "{{ dataset_namespace }}"
+      namespace: "{{ dataset_namespace or '' }}"
       create_namespace: "{{ dataset_create_namespace | bool or '' }}"
-      size: "{{ dataset_size }}"
-      storage_class: "{{ dataset_storage_class }}"
+      size: "{{ dataset_size or '' }}"
+      storage_class: "{{ dataset_storage_class or '' }}"
       access_modes: "{{ dataset_access_modes }}"
       verify: "{{ dataset_verify | bool or '' }}"
       helper_pod: "{{ dataset_helper_pod }}"
