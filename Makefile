@@ -1,12 +1,15 @@
 # Every target installs what it needs. See docs/testing.md.
 
 PYTHON ?= python3
-WORKERS ?= 4
+WORKERS ?= 6
 # Further arguments for pytest, such as PYTEST_ARGS='-k checksum'.
 PYTEST_ARGS ?=
 
-# What `make test` leaves to `make test-all`, besides the tests marked slow: each module's own scenario.
-SLOW_SCENARIOS := $(basename $(notdir $(wildcard plugins/modules/*.py)))
+# `make test-all` runs these in turn, and each can be run alone.
+PARTS := test test-slow test-versions test-engines test-clusters test-nodes test-kind
+
+# What `make test` leaves to the other parts, besides the tests marked slow.
+MODULE_SCENARIOS := $(basename $(notdir $(wildcard plugins/modules/*.py)))
 SLOW_IMAGES := horovod hub
 ROOT_SCENARIOS := gpu_host_info gpu_node gpu_runtime
 
@@ -17,7 +20,7 @@ ALL_IMAGES := $(filter-out kind-node,$(notdir $(wildcard tools/cluster/recipes/*
 IMPOSSIBLE_SCENARIOS = $(shell [ "$$(id -u)" = 0 ] && command -v debootstrap >/dev/null || echo $(ROOT_SCENARIOS))
 SCENARIOS ?= $(filter-out $(IMPOSSIBLE_SCENARIOS) $(LEFT_OUT),$(ALL_SCENARIOS))
 IMAGES := $(if $(SLOW),$(ALL_IMAGES),$(filter-out $(SLOW_IMAGES),$(ALL_IMAGES)))
-QUICK := $(if $(SLOW),,and not slow)
+SPEED := $(if $(SLOW),$(if $(filter only,$(SLOW)),and slow),and not slow)
 
 TYPED := plugins demo tools
 TRAINERS := $(sort $(dir $(wildcard playbooks/files/*/*.py examples/*/*/*.py)))
@@ -26,14 +29,15 @@ WITH_TOOLS := . .sandbox/tools &&
 WITH_CLUSTER := . .sandbox/env &&
 # Also after a failure, or the next `make test` would take over a cluster that is not meant for it.
 THEN_DOWN := trap '$(MAKE) cluster-down' EXIT; trap 'exit 130' HUP INT TERM;
-# Status 5 means that PYTEST_ARGS left one of a target's two runs without a test.
-ALLOW_EMPTY := $(if $(PYTEST_ARGS),|| [ $$? -eq 5 ])
-# Runs the scenarios $(1), $(2) at a time. Those for GPUs add nodes or share a throw-away root, so they take turns.
+# Status 5 means that the selection left one of a target's runs without a test.
+ALLOW_EMPTY := $(if $(PYTEST_ARGS)$(filter only,$(SLOW)),|| [ $$? -eq 5 ])
+# Runs the scenarios $(1), $(2) at a time.
 MOLECULE = $(if $(1),$(WITH_CLUSTER) molecule test --workers=$(2) $(addprefix --scenario-name=,$(1)))
+# Runs the cluster's tests whose markers match $(1), $(2) at a time.
+PYTEST = $(WITH_CLUSTER) pytest tests/integration -m "$(1)" -n $(2) --dist loadgroup $(PYTEST_ARGS) $(ALLOW_EMPTY)
 
-.NOTPARALLEL:
-.PHONY: help tools cluster cluster-down crds test-images demo lint unit integration molecule test test-all \
-	test-nodes test-kind test-live test-engines test-versions bench docs manifests build
+.PHONY: help tools cluster cluster-down crds test-images demo lint unit integration molecule test-all $(PARTS) test-live \
+	bench docs manifests stored-state build .in-turn .disruptive .integration .gpu-scenarios .scenarios
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-14s %s\n", $$1, $$2 }' Makefile
@@ -67,38 +71,46 @@ lint: tools ## Check style, types, module documentation and the generated refere
 
 unit: tools ## Run the tests that need no cluster
 	$(WITH_TOOLS) pytest tests/unit tests/release -n auto --maxprocesses $(WORKERS) --dist loadgroup \
-		-m "not disruptive $(QUICK)" $(PYTEST_ARGS)
+		-m "not disruptive $(SPEED)" $(PYTEST_ARGS) $(ALLOW_EMPTY)
 
 integration: test-images ## Run the tests that need the cluster
-	$(WITH_CLUSTER) pytest tests/integration -n $(WORKERS) --dist loadgroup \
-		-m "not disruptive and not nodes and not live $(QUICK)" $(PYTEST_ARGS) $(ALLOW_EMPTY)
-	$(WITH_CLUSTER) pytest tests/integration -m "disruptive $(QUICK)" $(PYTEST_ARGS) $(ALLOW_EMPTY)
+	$(MAKE) .integration
+	$(MAKE) .disruptive
 
 molecule: test-images ## Run the molecule scenarios (SCENARIOS='NAME ...')
-	$(if $(IMPOSSIBLE_SCENARIOS),@echo "Left out for want of root and debootstrap: $(IMPOSSIBLE_SCENARIOS)")
-	$(call MOLECULE,$(filter-out gpu_%,$(SCENARIOS)),$(WORKERS))
-	$(call MOLECULE,$(filter gpu_%,$(SCENARIOS)),1)
+	$(MAKE) .scenarios
+	$(MAKE) .gpu-scenarios
 
-test: LEFT_OUT := $(if $(SLOW),,$(SLOW_SCENARIOS))
-test: lint cluster unit integration molecule ## Run all of the above but the slow tests
+# What takes turns on the cluster mostly waits, so the linters and the unit tests run beside it.
+test: tools ## Run all of the above but the slow tests and the modules' own scenarios
+	$(MAKE) --jobs=3 lint unit .in-turn LEFT_OUT="$(MODULE_SCENARIOS)"
+	$(MAKE) --jobs=2 .integration .scenarios LEFT_OUT="$(MODULE_SCENARIOS)"
 
-test-all: ## Run everything, slow tests, several nodes and kind included
-	$(MAKE) test SLOW=1
-	$(MAKE) test-nodes
-	$(MAKE) test-kind
-	$(MAKE) test-versions
-	$(MAKE) test-engines
+test-all: ## Run every part: test, and each test-* below but test-live
+	@for part in $(PARTS); do \
+		began=$$(date +%s); $(MAKE) $$part || { echo "$$part failed. The parts are: $(PARTS)"; exit 1; }; \
+		echo "$$part passed in $$(($$(date +%s) - began)) s"; \
+	done
 
-test-nodes: ## Run the tests that drain and lose nodes, on a fresh cluster of three (replaces a running one)
+test-slow: ## Run the tests that are marked slow
+	$(MAKE) test-images SLOW=only
+	$(MAKE) --jobs=2 unit .integration SLOW=only
+	$(MAKE) .disruptive SLOW=only
+
+test-clusters: cluster ## Start, kill and remove test clusters of both kinds
+	$(call PYTEST,lifecycle,0)
+
+test-nodes: ## Run the tests that drain and lose nodes, on a fresh cluster (replaces a running one)
 	$(MAKE) cluster-down
-	$(THEN_DOWN) $(MAKE) test-images NODES=3 SLOW= && $(WITH_CLUSTER) \
-		{ pytest tests/integration -m "nodes and calm" -n 8 --dist loadgroup $(PYTEST_ARGS) $(ALLOW_EMPTY); } && \
-		{ pytest tests/integration -m "nodes and not calm" $(PYTEST_ARGS) $(ALLOW_EMPTY); }
+	$(THEN_DOWN) $(MAKE) test-images NODES=$(or $(NODES),9) SLOW=1 && \
+		{ $(call PYTEST,nodes and calm,8); } && \
+		{ $(call PYTEST,nodes and not calm and not disruptive,3); } && \
+		{ $(call PYTEST,nodes and disruptive,0); }
 
-test-kind: ## Run the molecule scenarios and test-nodes on kind (replaces a running cluster)
+test-kind: ## Run every molecule scenario, and the tests of the cluster itself, on kind (replaces a running cluster)
 	$(MAKE) cluster-down
-	$(THEN_DOWN) $(MAKE) molecule CLUSTER=kind SLOW=
-	$(MAKE) test-nodes CLUSTER=kind
+	$(THEN_DOWN) $(MAKE) molecule CLUSTER=kind NODES=3 SLOW= && $(WITH_CLUSTER) \
+		pytest tests/integration/cluster -m "not lifecycle" $(PYTEST_ARGS)
 
 test-live: cluster ## Test under whichever of Kueue, JobSet and the operators the test cluster runs
 	$(WITH_CLUSTER) pytest tests/integration/live -n $(WORKERS) $(PYTEST_ARGS)
@@ -118,5 +130,27 @@ docs: tools ## Generate docs/reference/ from the modules and roles
 manifests: tools ## Record anew what the job modules write, after changing that on purpose
 	$(WITH_TOOLS) python -m tools.manifests
 
+stored-state: test-images ## Record what this version stores, for later ones to be tested against
+	$(WITH_CLUSTER) cd tests && python -m stored_state
+
 build: tools ## Build the package into dist/
 	$(WITH_TOOLS) ansible-galaxy collection build --force --output-path dist
+
+# The steps of the targets above. They need a running cluster.
+.in-turn: test-images
+	$(MAKE) .disruptive
+	$(MAKE) .gpu-scenarios
+
+.integration:
+	$(call PYTEST,not disruptive and not nodes and not live $(SPEED),$(WORKERS))
+
+.disruptive:
+	$(call PYTEST,disruptive and not nodes and not lifecycle $(SPEED),0)
+
+.scenarios:
+	$(call MOLECULE,$(filter-out gpu_%,$(SCENARIOS)),$(WORKERS))
+
+# These add nodes or share a throw-away root, so they take turns.
+.gpu-scenarios:
+	$(if $(IMPOSSIBLE_SCENARIOS),@echo "Left out for want of root and debootstrap: $(IMPOSSIBLE_SCENARIOS)")
+	$(call MOLECULE,$(filter gpu_%,$(SCENARIOS)),1)

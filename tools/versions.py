@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 from .cluster import paths, tools
-from .cluster.shell import ClusterError, run, say, succeeds
+from .cluster.shell import ClusterError, run, say
 
 VERSIONS = {"oldest": ("3.10", ["ansible-core==2.16.*", "kubernetes==35.*"]), "newest": ("3.13", ["ansible-core"])}
 # They do not depend on the version, and would hold ansible-core to the versions that they support.
@@ -32,17 +32,14 @@ SELECTIONS = (
 
 def environment_for(name: str) -> Path:
     version, pins = VERSIONS[name]
-    python = f"python{version}"
-    if not succeeds(python, "--version"):
-        python = str(tools.conda_prefix(f"python={version}") / "bin" / "python")
     packages = [line for line in tools.requirements() if re.split(r"[^\w.-]", line)[0] not in CHECKERS]
-    return tools.install_venv(f"venv-{name}", [*pins, *packages], python)
+    return tools.install_venv(f"venv-{name}", [*pins, *packages], tools.conda_python(version))
 
 
 def passes(name: str) -> bool:
     programs = environment_for(name) / "bin"
     say(f"Testing on {run(programs / 'ansible', '--version').splitlines()[0]}, Python {VERSIONS[name][0]}")
-    env = {**os.environ, "PATH": f"{programs}{os.pathsep}{os.environ['PATH']}"}
+    env = {**os.environ, "PATH": f"{programs}{os.pathsep}{os.environ['PATH']}", "KUBETRAIN_TEST_PATH": "controller"}
     pytest = [str(programs / "pytest"), "--numprocesses=4", "--dist=loadgroup"]
     statuses = [subprocess.call([*pytest, *tests], cwd=paths.CHECKOUT, env=env) for tests in SELECTIONS]
     return not any(statuses)

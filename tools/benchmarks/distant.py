@@ -2,7 +2,7 @@
 
 import os
 
-from support.tasks import run_playbook, write_playbook
+from support.tasks import run_playbook_cold, write_playbook
 
 from .harness import (
     DISTANT,
@@ -80,7 +80,7 @@ def _suspended_job(name, namespace, image):
 
 def _changing_run(playbook, env):
     def run():
-        done = run_playbook(playbook, env=env)
+        done = run_playbook_cold(playbook, env=env)
         assert done.returncode == 0 and "changed=1" in done.stdout, done.stdout
 
     return run

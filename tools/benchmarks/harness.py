@@ -10,9 +10,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from support.cluster import Namespace, eventually
+from support.cluster import Namespace
 from support.link import cluster_behind_link
-from support.tasks import run_playbook
+from support.tasks import run_playbook_cold
 
 REPEATS = 3
 ROUND_TRIP = 0.03
@@ -34,10 +34,9 @@ class Row:
 @contextmanager
 def fresh_namespace():
     namespace = Namespace(f"bench-{os.urandom(3).hex()}")
-    namespace.kubectl("create", "namespace", namespace.name)
     try:
-        eventually(lambda: namespace.get("serviceaccount", "default"), "the default account")
-        yield namespace
+        with namespace:
+            yield namespace
     finally:
         namespace.kubectl("delete", "namespace", namespace.name)  # Awaited, so that it cannot slow the next row.
 
@@ -83,7 +82,7 @@ def unchanged_run(playbook, *arguments, env=None):
     """A function that runs the playbook, and checks that it changed nothing."""
 
     def run():
-        done = run_playbook(playbook, *arguments, env=env)
+        done = run_playbook_cold(playbook, *arguments, env=env)
         assert done.returncode == 0 and "changed=1" not in done.stdout and "changed: [" not in done.stdout, done.stdout
 
     return run

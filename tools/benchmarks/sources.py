@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from support.object_stores import ServerPod
-from support.tasks import Tasks, run_playbook, write_playbook
+from support.tasks import Tasks, run_playbook_cold, write_playbook
 
 from ..cluster.tools import conda_prefix
 from .harness import CAP, Row, both_links, fresh_namespace, medians, seconds
@@ -32,7 +32,7 @@ def download(folder):
             "sources": [{"url": f"{server.endpoint}/f"}],
         }
         playbook, runs = write_playbook(folder, [{"kubetrain.core.pvc_data": task}]), []
-        ours = seconds(lambda: runs.append(run_playbook(playbook)))
+        ours = seconds(lambda: runs.append(run_playbook_cold(playbook)))
         assert runs[0].returncode == 0, runs[0].stdout
         forward = ["kubectl", "--namespace", namespace.name, "port-forward", "pod/store", ":8080"]
         with subprocess.Popen(forward, stdout=subprocess.PIPE, text=True) as tunnel:

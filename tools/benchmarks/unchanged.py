@@ -3,7 +3,7 @@
 import os
 import subprocess
 
-from support.tasks import COLLECTION, run_playbook, write_playbook
+from support.tasks import COLLECTION, run_playbook_cold, write_playbook
 
 from .harness import (
     DISTANT,
@@ -52,7 +52,7 @@ def tasks(folder):
         }
         playbooks["batch", MANY] = write_playbook(folder, [{"kubernetes.core.k8s": {"definition": manifests}}])
         for who in ("ours", "batch"):
-            assert run_playbook(playbooks[who, MANY], env=env).returncode == 0
+            assert run_playbook_cold(playbooks[who, MANY], env=env).returncode == 0
         namespace.kubectl("wait", "jobs", "--all", "--for=condition=Complete", "--timeout=600s")
         took = medians({key: unchanged_run(playbook, env=env) for key, playbook in playbooks.items()})
         with distant_cluster(folder) as link:

@@ -6,7 +6,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 from support.jobs import HOLD, TFJob
-from support.tasks import Tasks, run_playbook, start_playbook, write_playbook
+from support.tasks import Tasks, run_playbook_cold, start_playbook, write_playbook
 
 from .harness import REPEATS, Row, audited, fresh_namespace, peer_environment, seconds
 
@@ -21,7 +21,7 @@ def failure(folder):
         peer = {"kind": "Job", "api_version": "batch/v1", "name": "fails-0", "namespace": namespace.name}
         peer |= {"wait": True, "wait_timeout": PEER_TIMEOUT, "wait_condition": {"type": "Complete"}}
         playbook, env = write_playbook(folder, [{"kubernetes.core.k8s": peer}]), peer_environment()
-        peer_delay = seconds(lambda: run_playbook(playbook, env=env))
+        peer_delay = seconds(lambda: run_playbook_cold(playbook, env=env))
     beside = f"`k8s` with a {PEER_TIMEOUT} s timeout: {peer_delay:.0f} s"
     work = "From the pod's recorded failure to the task's end, worst of 3"
     return [Row(work, f"{max(delays):.2f} s", beside, "under 2 s", max(delays) < 2)]

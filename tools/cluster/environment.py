@@ -47,6 +47,9 @@ def _tool_lines() -> list[str]:
     return [
         f'export PATH={shlex.quote(str(paths.VENV / "bin"))}:{shlex.quote(str(paths.BIN))}:"$PATH"',
         *_exports({"KUBETRAIN_CACHE": paths.CACHE, "ANSIBLE_COLLECTIONS_PATH": collections, "PYTHONPATH": collections}),
+        # Or every process would compile the collection and the tests anew.
+        "unset PYTHONDONTWRITEBYTECODE",
+        *_exports({"MYPY_CACHE_DIR": paths.CACHE / "mypy"}),
         # ansible-core 2.19 draws this warning from new releases of cryptography, at every start.
         *_exports({"PYTHONWARNINGS": "ignore:DSA is deprecated"}),
         *(f'[ -n "${{{name}:-}}" ] || export {name}={shlex.quote(str(path))}' for name, path in folders.items()),

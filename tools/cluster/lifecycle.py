@@ -16,7 +16,7 @@ _STARTED = paths.STATE / "started"
 
 
 def install_tools() -> None:
-    tools.install_venv(paths.VENV.name, tools.requirements())
+    tools.install_venv(paths.VENV.name, tools.requirements(), tools.conda_python(paths.PYTHON_VERSION))
     environment.write_tools_file()
 
 

@@ -54,10 +54,6 @@ def is_ready(node: str) -> bool:
     return kubectl("get", "node", node, '--output=jsonpath={.status.conditions[?(@.type=="Ready")].status}') == "True"
 
 
-def wait_until_lost(node: str) -> None:
-    wait_until(f"{node} to count as lost", lambda: not is_ready(node))
-
-
 def _is_tainted_as_away(node: str) -> bool:
     taints = kubectl("get", "node", node, "--output=jsonpath={.spec.taints[*].key}").split()
     return not {"node.kubernetes.io/unreachable", "node.kubernetes.io/not-ready"}.isdisjoint(taints)

@@ -12,9 +12,13 @@ SANDBOX = CHECKOUT / ".sandbox"
 
 _USER_CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
 CACHE = Path(os.environ.get("KUBETRAIN_CACHE") or _USER_CACHE / "kubetrain").resolve()
-VENV = CACHE / "venv"
+#: Of the tools and the tests.
+PYTHON_VERSION = "3.11"
+VENV = CACHE / f"venv-{PYTHON_VERSION}"
 BIN = CACHE / "bin"
 CRDS = CACHE / "crds"
+#: What each node of the local cluster has pulled and unpacked.
+NODE_IMAGES = CACHE / "node-images"
 REGISTRY_STORE = CACHE / "registry"
 CACHED_REPOSITORIES = "recipes"
 

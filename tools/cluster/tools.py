@@ -39,6 +39,11 @@ def install_venv(name: str, packages: Sequence[str], python: str = sys.executabl
     return venv
 
 
+def conda_python(version: str) -> str:
+    """An optimised build. One that pyenv has compiled takes about a third longer for the same work."""
+    return str(conda_prefix(f"python={version}") / "bin" / "python")
+
+
 def linux_conda_prefix(*packages: str) -> Path:
     """The packages as an image needs them. On a Mac, the engine runs Linux for the same processor."""
     if sys.platform == "linux":

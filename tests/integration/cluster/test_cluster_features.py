@@ -29,7 +29,7 @@ def start_pod(namespace, image, storage_class=None, size="1Gi", limits=None):
         "volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}],
     }
     namespace.create({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "pod"}, "spec": spec})
-    namespace.kubectl("wait", "pod/pod", "--for=condition=Ready", "--timeout=180s")
+    namespace.await_ready("pod")
 
 
 def bytes_written(namespace, wanted):

@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -13,7 +14,7 @@ from ansible_collections.kubetrain.core.tools.cluster import ensure_image, paths
 from ansible_collections.kubetrain.core.tools.cluster.private import cgroups
 from support.cluster import eventually
 
-pytestmark = [pytest.mark.slow, pytest.mark.disruptive, pytest.mark.timeout(1200)]
+pytestmark = [pytest.mark.lifecycle, pytest.mark.disruptive, pytest.mark.timeout(1200)]
 
 
 class Checkout:
@@ -69,11 +70,13 @@ def checkout(request, tmp_path, monkeypatch):
         ensure_image("kind-node")
     for name in ("CLUSTER", "NODES", "KUBETRAIN_KIND_IMAGE"):
         monkeypatch.delenv(name, raising=False)
-    cache = tmp_path / "cache"
-    cache.mkdir()
-    for name in ("conda", "debian", "venv"):
+    cache = Path(tempfile.mkdtemp(dir=paths.CACHE))
+    for name in ("conda", "debian", paths.VENV.name):
         (cache / name).symlink_to(paths.CACHE / name)
-    shutil.copytree(paths.REGISTRY_STORE, cache / "registry", ignore=shutil.ignore_patterns("_uploads"))
+    # A registry replaces its files, and changes none.
+    shutil.copytree(
+        paths.REGISTRY_STORE, cache / "registry", ignore=shutil.ignore_patterns("_uploads"), copy_function=os.link
+    )
     checkout = Checkout(tmp_path / "a checkout", cache)
     yield checkout
     checkout.cluster("down")
@@ -101,7 +104,7 @@ def test_cluster_is_shared_survives_a_kill_and_leaves_nothing(checkout, tmp_path
     other.cluster("down")
     assert [pid for pid in processes if Path("/proc", pid).exists()] == []
     assert other.cgroups() == []
-    assert str(tmp_path) not in Path("/proc/mounts").read_text()
+    assert str(other.cache) not in Path("/proc/mounts").read_text()
     assert not (other.cache / "cluster").exists()
     assert not (other.folder / ".sandbox" / "env").exists()
     assert len(settings) > 100

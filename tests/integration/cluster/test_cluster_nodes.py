@@ -30,7 +30,7 @@ class Pods:
 
     def start(self, name, *arguments, **fields):
         self.create(name, *arguments, **fields)
-        self.namespace.kubectl("wait", f"pod/{name}", "--for=condition=Ready", "--timeout=180s")
+        self.namespace.await_ready(name)
 
     def run(self, name, script):
         return self.namespace.kubectl("exec", name, "--", "sh", "-c", script, check=False).strip()
@@ -82,7 +82,7 @@ def test_a_drain_tells_pods_to_stop_and_keeps_new_ones_away(nodes, pods, namespa
     pods.create("next", nodes.second)
     pods.await_event("1 node(s) were unschedulable")
     nodes.bring_back(nodes.second)
-    namespace.kubectl("wait", "pod/next", "--for=condition=Ready", "--timeout=120s")
+    namespace.await_ready("next")
 
 
 @pytest.mark.calm
@@ -152,7 +152,7 @@ def test_a_cloud_disk_serves_one_node_at_a_time_and_moves_with_its_data(nodes, p
     pods.await_event("Multi-Attach error")
     namespace.kubectl("delete", "pod", "owner", "member")
 
-    namespace.kubectl("wait", "pod/heir", "--for=condition=Ready", "--timeout=180s")
+    namespace.await_ready("heir")
     assert pods.run("heir", "cat /data/file") == "kept"
 
 

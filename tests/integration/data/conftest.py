@@ -32,7 +32,7 @@ class Mounter:
         eventually(lambda: namespace.get("pod", self.name)["status"]["phase"] == "Running", "the trainer")
 
     def sh(self, script):
-        return self.namespace.kubectl("exec", self.name, "--", "sh", "-ec", script)
+        return self.namespace.sh(self.name, script)
 
     def files(self):
         """Each file's SHA-256."""

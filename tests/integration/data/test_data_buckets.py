@@ -16,6 +16,8 @@ def secret(namespace, name, values):
     namespace.create({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}, "stringData": values})
 
 
+@pytest.mark.slow
+@pytest.mark.ansible
 def test_s3_objects_and_prefixes_load_with_the_right_keys_only(tasks, namespace, viewer):
     store = SeaweedS3(namespace, "sets")
     archive, big = tar_of({"a/1": b"1"}, "xz"), os.urandom(6 << 20)

@@ -21,13 +21,14 @@ def assert_second_run_starts_no_pod(tasks, proxy, first, args):
     assert proxy.requests and not proxy.writes
 
 
+@pytest.mark.ansible
 def test_a_model_loads_once_from_a_mirror(tasks, namespace, image, proxy, viewer):
     commit, files = "c0ffee00" * 5, {"config.json": b"{}", "model.safetensors": os.urandom(200_000)}
     published = tar_of({f"org/net@{commit}/{name}": data for name, data in {**files, "onnx/model": b"1"}.items()})
     program = Path(hub_mirror.__file__).read_text()
     mirror = ServerPod(namespace, "hub", image, 8080, ["python3", "-c", program, "/mnt", "8080"])
     eventually(lambda: namespace.get("pod", "hub")["status"]["phase"] == "Running", "the mirror's pod")
-    mirror.kubectl("exec", "-i", "hub", "--", "tar", "xC", "/mnt", stdin=published)
+    mirror.run("tar", "xC", "/mnt", stdin=published)
     eventually(lambda: mirror.http_get(f"api/models/org/net/revision/{commit}"), "the mirror")
     namespace.kubectl("create", "secret", "generic", "hub", f"--from-literal=HF_TOKEN={TOKEN}")
     source = {"url": f"hf://org/net@{commit}", "endpoint": mirror.endpoint, "secret": "hub", "exclude": ["onnx/"]}

@@ -1,4 +1,3 @@
-import json
 import re
 
 import pytest
@@ -67,11 +66,7 @@ def role(tmp_path):
 @pytest.fixture
 def context(namespace, tmp_path):
     """Variables under which the kubeconfig's context names the test's namespace."""
-    path = tmp_path / "kubeconfig"
-    config = json.loads(namespace.kubectl("config", "view", "--minify", "--flatten", "-o", "json"))
-    config["contexts"][0]["context"]["namespace"] = namespace.name
-    path.write_text(json.dumps(config))
-    return {"KUBECONFIG": str(path)}
+    return {"KUBECONFIG": namespace.kubeconfig(tmp_path)}
 
 
 def test_module_defaults_hold_where_the_role_is_told_nothing_else(role, namespace, context, image):

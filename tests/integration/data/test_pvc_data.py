@@ -8,6 +8,7 @@ NOTE = {"content": "v1", "dest": "note"}
 LOADERS = "kubetrain.io/loader"
 
 
+@pytest.mark.ansible
 def test_every_kind_of_source_loads_once_and_serves_any_user(tasks, namespace, web, trainer, proxy, tmp_path):
     archive = tar_of({"images/1.jpg": b"1"}, "gz")
     sources = [

@@ -7,6 +7,7 @@ from support.archives import read_files, write_files
 from support.fault_proxy import CUT_BEFORE
 
 
+@pytest.mark.ansible
 def test_a_folder_comes_back_once_for_each_version(tasks, namespace, trainer, proxy, tmp_path):
     namespace.claim("data")
     job = trainer()

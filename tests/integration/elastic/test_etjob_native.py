@@ -9,6 +9,7 @@ from support.elastic import DISCOVERY, UNTIL_TOLD
 RUNNING = {"wait": True, "wait_for": "running", "wait_timeout": 240}
 
 
+@pytest.mark.ansible
 def test_a_job_is_reached_by_ssh_resized_in_place_and_stopped_with_its_launcher(tasks, namespace, image, job, proxy):
     options = {
         "name": "et",
@@ -94,7 +95,7 @@ def test_late_workers_and_a_resumed_launcher_get_the_first_commit_and_the_presen
     container["readinessProbe"] = {"tcpSocket": {"port": 9418}, "periodSeconds": 1}
     spec = {"containers": [container], "terminationGracePeriodSeconds": 1}
     namespace.create({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "git"}, "spec": spec})
-    namespace.kubectl("wait", "--for=condition=Ready", "pod/git", "--timeout=180s")
+    namespace.await_ready("git")
     source = f"git://{namespace.get('pod', 'git')['status']['podIP']}/app"
     options = {"name": "et", "image": image, "command": UNTIL_TOLD, "sync": {"source": source}, **RUNNING}
     tasks.ok("etjob", **options, workers=1)

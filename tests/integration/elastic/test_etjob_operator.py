@@ -12,8 +12,8 @@ from support.cluster import eventually
 from support.crds import ET_OPERATOR, installed
 from support.elastic import DISCOVERY, DOCUMENT_COMMAND, FAULTS
 from support.et_operator import EtOperator
-from support.recordings import recording
 from support.fault_proxy import CUT_BEFORE
+from support.recordings import recording
 
 pytestmark = pytest.mark.xdist_group("trainingjob-crd")
 

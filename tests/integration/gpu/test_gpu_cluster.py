@@ -42,6 +42,7 @@ def own_taints(node):
     return [each for each in node.get()["spec"].get("taints", []) if not each["key"].startswith("node.kubernetes.io/")]
 
 
+@pytest.mark.ansible
 def test_setup_in_check_mode_for_real_and_again(setup, node, namespace):
     namespace.kubectl("taint", "node", node.name, "team=ml:NoSchedule")
 

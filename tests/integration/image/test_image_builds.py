@@ -12,6 +12,7 @@ def options(registry, context):
     return {"repository": f"{registry.host}/ml/pets", "context": str(context)}
 
 
+@pytest.mark.ansible
 def test_builds_once_and_then_needs_no_engine(tasks, options, registry, no_engine):
     predicted = tasks.ok("container_image", check=True, environment=no_engine, **options)
     assert (predicted["action"], predicted["digest"], registry.tags("ml/pets")) == ("built", None, {})
@@ -102,6 +103,7 @@ def test_pull_takes_the_base_that_the_registry_has_now(tasks, options, context, 
 
 
 @pytest.mark.usefixtures("modern_builder")
+@pytest.mark.ansible
 def test_a_build_secret_reaches_the_build_but_no_layer_or_output(tasks, options, context, registry):
     (context / "Containerfile").write_text(
         f"FROM {os.environ['KUBETRAIN_BASE_IMAGE']}\nCOPY . /app\n"

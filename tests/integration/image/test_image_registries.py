@@ -19,6 +19,7 @@ def build(tasks, context):
 
 
 @pytest.mark.parametrize("kind", ["password", "tokens"])
+@pytest.mark.ansible
 def test_a_private_registry_needs_the_right_login(tasks, build, start_registry, home, kind):
     registry = start_registry(**{kind: True})
 
@@ -30,6 +31,7 @@ def test_a_private_registry_needs_the_right_login(tasks, build, start_registry, 
     assert [path.read_text() for path in home.rglob("*") if path.is_file()] == ["{}"]
 
 
+@pytest.mark.ansible
 def test_a_login_that_may_only_pull_is_refused_before_the_build(tasks, build, start_registry):
     result = build(start_registry(tokens=True), username=READER, password=PASSWORD)
 

@@ -12,7 +12,7 @@ from ansible_collections.kubetrain.core.tools.cluster import restart_api_server
 from support.cluster import eventually
 from support.interruptions import ON_SIGTERM, SHAPES, causes, delete, evict, size_of
 
-pytestmark = [pytest.mark.nodes, pytest.mark.in_process, pytest.mark.timeout(3000)]
+pytestmark = [pytest.mark.nodes, pytest.mark.disruptive, pytest.mark.in_process, pytest.mark.timeout(3000)]
 
 INTERRUPTIONS, AT_ONCE, STEPS = 200, 12, 15
 #: Kubernetes doubles its wait for each supervisor that it replaces.

@@ -8,7 +8,7 @@ from support.interruptions import causes
 from support.jobs import HOLD
 from support.nodes import on
 
-pytestmark = [pytest.mark.nodes, pytest.mark.in_process, pytest.mark.timeout(900)]
+pytestmark = [pytest.mark.nodes(lane=2), pytest.mark.in_process, pytest.mark.timeout(900)]
 
 #: Each pod serves, and crashes once a peer that has answered does so no more. The second attempt ends by itself.
 NEEDS_PEERS = """
@@ -38,7 +38,7 @@ def test_peers_that_crash_before_the_node_is_missed_cost_no_retry(tfjob, nodes, 
     plain["node_selector"] = nodes.pool("pair", nodes.first, nodes.second)
     for options in (supervised, plain):
         for pod in tfjob.running(**options)["pods"]:
-            eventually(lambda pod=pod: namespace.kubectl("logs", pod["name"]).count("met") == 2, "the pods to meet")
+            eventually(lambda pod=pod: namespace.logs(pod["name"]).count("met") == 2, "the pods to meet")
     nodes.pool("doomed", nodes.third)
     nodes.pool("pair", nodes.third)
 

@@ -77,7 +77,7 @@ def survive(fleet, hit, cause, strike, before_the_end=lambda: None):
         )
 
 
-@pytest.mark.nodes
+@pytest.mark.nodes(lane=2)
 @pytest.mark.parametrize("event", CAUSES)
 def test_on_three_nodes(fleet, nodes, namespace, event):
     hit = plan(fleet, CELLS, [*CAUSES].index(event), nodes.pool("doomed", nodes.second), on(nodes.first))

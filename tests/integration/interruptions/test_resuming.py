@@ -171,7 +171,7 @@ def test_the_guides_trainer_saves_on_sigterm_and_carries_on(tfjob, namespace, tm
     options |= {"config_files": {str(tmp_path / "train.py"): "/"}, "data": {"checkpoints": "/checkpoints"}}
     options |= {"on_interruption": "resume", "grace_period": 20}
     pod = tfjob.running(**options)["pods"][0]["name"]
-    eventually(lambda: "step 0" in namespace.kubectl("logs", pod), "the trainer to begin", interval=0.1)
+    eventually(lambda: "step 0" in namespace.logs(pod), "the trainer to begin", interval=0.1)
 
     evict(namespace, pod)
 

@@ -40,6 +40,7 @@ def kubeconfig(cluster, user, name="here", **context):
     }
 
 
+@pytest.mark.ansible
 def test_the_variables_of_an_awx_credential_win_over_everything_implicit(tasks, account, proxy):
     implicit = {"KUBECONFIG": "/nonexistent", "KUBERNETES_SERVICE_HOST": "127.0.0.1", "KUBERNETES_SERVICE_PORT": "1"}
     awx = {"K8S_AUTH_HOST": account["host"], "K8S_AUTH_API_KEY": account["api_key"], **implicit}
@@ -55,6 +56,7 @@ def test_the_variables_of_an_awx_credential_win_over_everything_implicit(tasks, 
     assert proxy.requests[0].headers["authorization"] == f"Bearer {account['api_key']}"
 
 
+@pytest.mark.ansible
 def test_the_first_kubeconfig_file_chooses_the_context_and_its_namespace(tasks, proxy, tmp_path):
     for name in ("first", "second"):
         (tmp_path / name).write_text(

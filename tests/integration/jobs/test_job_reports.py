@@ -31,6 +31,7 @@ def test_outputs_past_the_limit_are_explained_and_break_no_listing(tfjob):
     assert "deep are empty: they are nested" in str(listed["warnings"]) and "4,096 bytes" in str(listed["warnings"])
 
 
+@pytest.mark.ansible
 def test_a_wait_for_nothing_says_so(tasks):
     result = tasks.ok("job_info", label_selectors=["sweep=mistyped"], wait=True, fail_on="any")
 

@@ -6,6 +6,7 @@ from support.cluster import eventually
 SLOW_TO_STOP = "trap 'sleep 4; exit 143' TERM; echo started; while true; do sleep 0.3; done"
 
 
+@pytest.mark.ansible
 def test_a_running_job_is_kept_and_replaced_only_with_consent(tfjob):
     created = tfjob.four_ways("created", env={"RATE": 0.1})
     assert "RATE: '0.1'" in created["diff"]["after"]

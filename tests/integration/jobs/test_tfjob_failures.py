@@ -14,6 +14,7 @@ EAT_MEMORY = [
 ]
 
 
+@pytest.mark.ansible
 def test_a_failing_line_fails_the_job_with_its_log(tfjob):
     result = tfjob.fails(command="echo loading\nls /no/such/data\necho carried on", wait=True)
 

@@ -2,6 +2,7 @@
 
 import json
 
+import pytest
 from support.cluster import eventually
 
 AWKWARD = ["0,1", '{"a": [1, "b"]}', 'it\'s "quoted"', "two\nlines", "$(HOME) $$ $HOME", "{{ 7 * 7 }}", " é ", ""]
@@ -15,6 +16,7 @@ def reporting(expression):
     return python(f"open('/dev/termination-log', 'w').write(json.dumps({expression}))")
 
 
+@pytest.mark.ansible
 def test_values_arrive_byte_for_byte_through_the_supervisor(tfjob):
     env = {f"V{index}": value for index, value in enumerate(AWKWARD)} | {"COUNT": 5, "FLAG": True}
     command = reporting(f"[sys.argv[1:], {{name: os.environ[name] for name in {list(env)}}}]")

@@ -33,6 +33,13 @@ def _programs(request, image, monkeypatch):
 
 
 @pytest.fixture
+def namespace(namespace):
+    """The operators would go on with what they manage in it."""
+    yield namespace
+    namespace.delete("namespace", namespace.name)
+
+
+@pytest.fixture
 def fleet(tasks, namespace, image):
     return Fleet(tasks, namespace, image).open()
 

@@ -7,7 +7,7 @@ import pytest
 from ansible_collections.kubetrain.core.tools.cluster import hub
 from support.nodes import apart, nodes_used
 
-pytestmark = [pytest.mark.nodes, pytest.mark.timeout(1800)]
+pytestmark = [pytest.mark.nodes(lane=1), pytest.mark.timeout(1800)]
 
 
 def test_it_tells_the_breeds_apart_on_two_nodes_and_trains_once(

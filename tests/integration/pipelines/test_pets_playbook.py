@@ -40,6 +40,14 @@ def pets(playbook):
 
 
 @pytest.fixture
+def own_pets(pets):
+    """With a trainer of the user's own, which needs no TensorFlow."""
+    trainer = Path(__file__).with_name("own_trainer")
+    pets.variables |= {"trainer": str(trainer), "base_image": os.environ["KUBETRAIN_BASE_IMAGE"]}
+    return pets
+
+
+@pytest.fixture
 def claim_contents(tasks, tmp_path):
     def fetch():
         folder = tmp_path / os.urandom(4).hex()
@@ -164,7 +172,7 @@ def test_it_runs_unchanged_in_a_strict_namespace_under_the_guides_roles(playbook
 
 
 @pytest.mark.slow
-def test_options_reach_the_pods_of_every_step_under_a_quota_without_defaults(pets, namespace):
+def test_options_reach_the_pods_of_every_step_under_a_quota_without_defaults(own_pets, namespace):
     namespace.kubectl("create", "quota", "q", "--hard=limits.cpu=4,limits.memory=8Gi")
     policy = {"cpu": 1, "memory": "2Gi", "tolerations": ["team=vision"]}
     chief = {"pod_template": {"containers": [{"env": [{"name": "MINE", "value": "1"}]}]}}
@@ -174,7 +182,7 @@ def test_options_reach_the_pods_of_every_step_under_a_quota_without_defaults(pet
 
     with subprocess.Popen([*watch, columns], stdout=subprocess.PIPE, text=True) as watcher:
         try:
-            pets.changes(job={**policy, "chief": chief}, prepare=policy, helper_pod=helper)
+            own_pets.changes(job={**policy, "chief": chief}, prepare=policy, helper_pod=helper)
         finally:
             watcher.terminate()
         tolerated = dict(line.split() for line in watcher.stdout)
@@ -187,11 +195,10 @@ def test_options_reach_the_pods_of_every_step_under_a_quota_without_defaults(pet
 @pytest.mark.slow
 @pytest.mark.timeout(1200)
 def test_an_upgrade_builds_prepares_trains_and_fetches_nothing_again(
-    release, playbook, namespace, pods_started, own_registry
+    release, own_pets, namespace, pods_started, own_registry
 ):
-    draw_sample(seed=1)
-    # Each release builds the trainer's folder that it ships.
-    pets = playbook("train_pets", "pets", data="sample", steps=10, registry=own_registry)
+    pets = own_pets
+    pets.variables["registry"] = own_registry
     assert pets.changes(env=release.environment) > 0
     assert namespace.get("job", "pets-pvc-prepare")["metadata"]["labels"]["kubetrain.io/kind"] == release.prepare_kind
     trained, pods = metrics(), pods_started()

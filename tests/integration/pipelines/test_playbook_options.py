@@ -18,10 +18,7 @@ def play(name, **variables):
 @pytest.fixture
 def defaults(namespace, tmp_path, monkeypatch):
     """Module defaults that name the test's namespace, under a context that names one which does not exist."""
-    config = json.loads(namespace.kubectl("config", "view", "--minify", "--flatten", "-o", "json"))
-    config["contexts"][0]["context"]["namespace"] = f"{namespace.name}-elsewhere"
-    (tmp_path / "kubeconfig").write_text(json.dumps(config))
-    monkeypatch.setenv("KUBECONFIG", str(tmp_path / "kubeconfig"))
+    monkeypatch.setenv("KUBECONFIG", namespace.kubeconfig(tmp_path, f"{namespace.name}-elsewhere"))
     return {"kubetrain_module_defaults": {"namespace": namespace.name}}
 
 

@@ -1,6 +1,5 @@
 """Follows docs/your-own-trainer.md block by block. Only the base image and the registry are the test cluster's."""
 
-import json
 import os
 import re
 import subprocess
@@ -25,11 +24,7 @@ def blocks():
 @pytest.fixture
 def shell(namespace, tmp_path, tmp_path_factory):
     """Runs a script in the reader's folder, under a context whose namespace is the test's."""
-    config = json.loads(namespace.kubectl("config", "view", "--minify", "--flatten", "-o", "json"))
-    config["contexts"][0]["context"]["namespace"] = namespace.name
-    kubeconfig = tmp_path_factory.mktemp("kube") / "config"
-    kubeconfig.write_text(json.dumps(config))
-    env = {**os.environ, "KUBECONFIG": str(kubeconfig), "ANSIBLE_NOCOLOR": "1"}
+    env = {**os.environ, "KUBECONFIG": namespace.kubeconfig(tmp_path_factory.mktemp("kube")), "ANSIBLE_NOCOLOR": "1"}
 
     def run(script):
         done = subprocess.run(

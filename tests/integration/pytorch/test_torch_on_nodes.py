@@ -7,7 +7,7 @@ from support.cluster import eventually
 from support.interruptions import Fleet, causes, evict
 from support.nodes import apart, on
 
-pytestmark = [pytest.mark.nodes, pytest.mark.timeout(1800)]
+pytestmark = [pytest.mark.nodes(lane=1), pytest.mark.timeout(1800)]
 
 STEPS = 60
 
@@ -54,13 +54,13 @@ class Training:
         return next(pod for pod in pods if (pod["index"], pod["phase"]) == (index, "Running"))
 
     def _at_desk(self, script):
-        return self.namespace.kubectl("exec", "desk", "--", "sh", "-c", script)
+        return self.namespace.sh("desk", script)
 
 
 @pytest.fixture
 def training(tasks, namespace, nodes, image, real_torch):
     Fleet(tasks, namespace, image).open(on(nodes.first))
-    namespace.kubectl("wait", "pod/desk", "--for=condition=Ready", "--timeout=180s")
+    namespace.await_ready("desk")
     options = {**real_torch, "data": {"work": "/work"}, "node_loss_timeout": 5, "grace_period": 5}
     options |= {"command": ["torchrun", "ddp_steps.py", str(STEPS)], "helper_pod": {"nodeSelector": on(nodes.first)}}
     return Training(tasks, namespace, options)

@@ -69,7 +69,7 @@ def test_pods_made_as_the_operator_makes_them_find_each_other(tasks, namespace, 
         namespace.create({"apiVersion": "v1", "kind": "Service", "metadata": {"name": name}, "spec": service})
 
     for index in (0, 1):
-        log = eventually(lambda: namespace.kubectl("logs", f"train-worker-{index}", check=False), "a log")  # noqa: B023
+        log = eventually(lambda: namespace.logs(f"train-worker-{index}"), "a log")  # noqa: B023
         assert log == f"{index} of 2\n"
 
 

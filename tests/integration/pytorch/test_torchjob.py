@@ -14,6 +14,7 @@ def options(image):
 
 
 @pytest.mark.parametrize("late", [4, pytest.param(65, marks=pytest.mark.slow)])
+@pytest.mark.ansible
 def test_a_rank_that_ends_after_rank_0_is_waited_for(tasks, options, late):
     options |= {"nodes": 2, "command": SAVING, "env": {"LATE": late}, "wait": True}
 

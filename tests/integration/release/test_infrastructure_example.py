@@ -10,7 +10,7 @@ from ansible_collections.kubetrain.core.tools.cluster import ensure_image
 from support.package import User, build_package, git_url
 from support.web_pod import WebPod
 
-pytestmark = [pytest.mark.slow, pytest.mark.timeout(1500), pytest.mark.xdist_group("installed")]
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(1500)]
 
 ASK = """import sys, urllib.request as u
 print(u.urlopen(u.Request(sys.argv[1], b'{"area": 100}', {"Content-Type": "application/json"})).read().decode())"""

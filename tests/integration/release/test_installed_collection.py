@@ -6,19 +6,36 @@ import sys
 
 import pytest
 from ansible_collections.kubetrain.core.tools.cluster import ensure_image, hub
+from support.archives import read_files
 from support.package import User, build_package, git_url
 from support.tasks import COLLECTION
 
-pytestmark = [pytest.mark.slow, pytest.mark.timeout(1500), pytest.mark.xdist_group("installed")]
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(1500)]
 
 
-@pytest.fixture(params=[build_package, git_url])
+def installed(source, folder):
+    folder.mkdir(exist_ok=True)
+    user = User(folder)
+    user.run("ansible-galaxy", "collection", "install", source(folder))
+    assert not (user.collection / "tests").exists()
+    return user
+
+
+def test_the_package_and_a_git_url_install_the_same_files(tmp_path):
+    package, git = (
+        read_files(installed(source, tmp_path / source.__name__).collection) for source in (build_package, git_url)
+    )
+
+    for listing in ("FILES.json", "MANIFEST.json"):  # They hold the order in which the files were found.
+        del package[listing], git[listing]
+    assert package == git
+
+
+@pytest.fixture
 def train(request, namespace, tmp_path):
     """Runs a playbook on the generated sample, twice, and returns its metrics."""
-    user = User(tmp_path)
+    user = installed(request.param, tmp_path)
     subprocess.run([sys.executable, COLLECTION / "demo" / "pets_sample.py", tmp_path / "data"], check=True)
-    user.run("ansible-galaxy", "collection", "install", request.param(tmp_path))
-    assert not (user.collection / "tests").exists()
 
     def run(playbook, prefix, **variables):
         variables |= {"namespace": namespace.name, "data": str(tmp_path / "data")}
@@ -31,10 +48,12 @@ def train(request, namespace, tmp_path):
     return run
 
 
+@pytest.mark.parametrize("train", [build_package], indirect=True)
 def test_train_pets_runs_from_an_installed_collection(train):
     assert 0 < train("train_pets", "pets", base_image=ensure_image("tensorflow"), steps=40)["iou"] <= 1
 
 
+@pytest.mark.parametrize("train", [git_url], indirect=True)
 def test_finetune_pets_runs_from_an_installed_collection(train, namespace):
     model = {"base_image": ensure_image("torch"), "hub_endpoint": hub.serve(namespace.name)}
 

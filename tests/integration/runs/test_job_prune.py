@@ -13,6 +13,7 @@ def run_names(entries):
     return [entry["run_name"] for entry in entries]
 
 
+@pytest.mark.ansible
 def test_it_removes_what_check_mode_listed_and_nothing_that_runs_is_served_or_is_linked_to(lab):
     lab.confine("runs", "data")
     linking, earlier, served, last = (lab.train(model, command=LINKING)["job"] for model in "abcd")

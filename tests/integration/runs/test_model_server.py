@@ -35,11 +35,12 @@ def promote_roll_back_and_fail(lab, **client):
     assert not lab.serve("old")["changed"]
 
 
+@pytest.mark.ansible
 def test_no_request_is_dropped_by_a_promotion_a_rollback_or_a_broken_model(lab):
     promote_roll_back_and_fail(lab)
 
 
-@pytest.mark.nodes
+@pytest.mark.nodes(lane=1)
 @pytest.mark.parametrize("lab", ["cloud-disk"], indirect=True)
 def test_the_same_on_three_nodes_with_a_cloud_disk(nodes, lab):
     promote_roll_back_and_fail(lab, nodeSelector=on(nodes.first))
@@ -50,7 +51,7 @@ def test_the_same_on_three_nodes_with_a_cloud_disk(nodes, lab):
     assert set(lab.answers()) == {"old", "new"}
 
 
-@pytest.mark.nodes
+@pytest.mark.nodes(lane=1)
 @pytest.mark.parametrize("lab", ["cloud-disk"], indirect=True)
 def test_a_server_follows_the_trainers_disk_and_survives_a_drain(nodes, lab):
     pool = nodes.pool("all", nodes.second, nodes.third)

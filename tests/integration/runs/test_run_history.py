@@ -14,6 +14,7 @@ python3 -c "b'x' * 150_000_000"
 """
 
 
+@pytest.mark.ansible
 def test_recipes_a_b_a_train_twice(lab):
     lab.confine("runs")
     secret = {"API_TOKEN": "tok-9f8e7d6c5b"}
@@ -129,6 +130,7 @@ def test_without_the_rights_to_record_it_nothing_starts(lab):
 
 
 @pytest.mark.slow
+@pytest.mark.ansible
 def test_the_playbooks_list_runs_everywhere_and_follow_a_rank_through_an_eviction(lab):
     command = (
         'echo "rank $KUBETRAIN_INDEX attempt $KUBETRAIN_ATTEMPT {{ 6 * 7 }}"; sleep $((KUBETRAIN_ATTEMPT ? 4 : 999))'

@@ -12,24 +12,16 @@ from types import SimpleNamespace
 import pytest
 from ansible_collections.kubetrain.core.plugins.module_utils._data.load import stage
 from ansible_collections.kubetrain.core.plugins.module_utils._data.loader_pod import boot_command
-from ansible_collections.kubetrain.core.plugins.module_utils._data.session import Session, program_archive
+from ansible_collections.kubetrain.core.plugins.module_utils._data.session import Session
 from ansible_collections.kubetrain.core.plugins.module_utils._data.sources import SOURCE_OPTIONS, parse_sources
 from ansible_collections.kubetrain.core.plugins.module_utils._kube.exec_stream import StreamEnded
 from ansible_collections.kubetrain.core.plugins.module_utils._programs.loader.receipt import parse_receipt
 from ansible_collections.kubetrain.core.plugins.module_utils._programs.loader.tree import parse_manifest, scan
+from ansible_collections.kubetrain.core.tools.cluster.tools import conda_python
 from support.archives import read_files, write_files
-from support.loader_process import IMAGE_PYTHON, OLDEST_PYTHON, LoaderProcess, python_of
+from support.forked_loaders import ForkedLoaders
+from support.loader_process import IMAGE_PYTHON, OLDEST_PYTHON, LoaderProcess
 from support.web_server import WebServer
-
-_START = """
-import sys
-sys.path.insert(0, sys.argv[1])
-from loader import link, present, server, transfer
-present.SETTLED_SECONDS = 0.02
-transfer.RETRY_DELAYS = (0, 0)
-{settings}
-server.main(*sys.argv[2:])
-"""
 
 
 def _parse(*sources):
@@ -71,12 +63,11 @@ class _Pipes:
 class LocalClaim:
     """The real loader program, as it is shipped to a pod, at work on a local folder."""
 
-    def __init__(self, folder, python):
-        self.python, self.settings = python, ""
+    def __init__(self, folder, loaders):
+        self.loaders, self.settings = loaders, ""
         self.root, self.secrets, self.scratch = (folder / name for name in ("claim", "secrets", "scratch"))
         for path in (self.root, self.scratch):
             path.mkdir()
-        (self.scratch / "program.zip").write_bytes(program_archive())
 
     @property
     def files(self):
@@ -88,11 +79,7 @@ class LocalClaim:
 
     @contextmanager
     def session(self):
-        start = _START.format(settings=self.settings)
-        command = [self.python, "-IS", "-c", start, self.scratch / "program.zip", self.scratch, self.root]
-        pipe = subprocess.PIPE
-        env = {"SSL_CERT_FILE": os.devnull}  # Reading the authorities would take much of each load.
-        with subprocess.Popen([*command, self.secrets], stdin=pipe, stdout=pipe, bufsize=0, env=env) as process:
+        with self.loaders.start(self.settings, self.scratch, self.root, self.secrets) as process:
             self.pipes = _Pipes(process)
             self.lanes = []
             yield Session(self.pipes, print, self.start_lane)
@@ -103,7 +90,7 @@ class LocalClaim:
             Path(lane.process.args[-1]).unlink(missing_ok=True)
 
     def start_lane(self, *arguments):
-        command = [self.python, "-IS", *boot_command(*arguments)[1:]]
+        command = [self.loaders.python, "-IS", *boot_command(*arguments)[1:]]
         lane = _Pipes(subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0))
         self.lanes.append(lane)
         return lane
@@ -130,12 +117,18 @@ def parse():
 @pytest.fixture(scope="session", params=[IMAGE_PYTHON, pytest.param(OLDEST_PYTHON, marks=pytest.mark.slow)])
 def loader_python(request):
     """The loader runs on its image's Python, not on the controller's."""
-    return python_of(request.param)
+    return conda_python(request.param)
+
+
+@pytest.fixture(scope="session")
+def loaders(loader_python, tmp_path_factory):
+    with ForkedLoaders(loader_python, tmp_path_factory.mktemp("loaders")) as server:
+        yield server
 
 
 @pytest.fixture
-def claim(tmp_path, loader_python):
-    return LocalClaim(tmp_path, loader_python)
+def claim(tmp_path, loaders):
+    return LocalClaim(tmp_path, loaders)
 
 
 @pytest.fixture(scope="module")

@@ -122,7 +122,7 @@ def test_deflate64_is_unpacked_where_the_image_has_unzip(unpack, loader_python, 
 @pytest.mark.parametrize(
     ("encoding", "names"),
     [
-        ("gbk", ["猫/1.jpg"]),
+        ("gbk", ["狗/1.jpg"]),
         ("GB2312", ["猫/1.jpg", "狗/镕.jpg"]),
         ("Shift-JIS", ["表示/1.jpg"]),
         ("shift_jis", ["猫/1.jpg", "テスト/a.jpg"]),
@@ -141,6 +141,10 @@ def test_names_in_a_code_page_are_asked_about_and_then_right(unpack, parse, enco
     assert unpack(data, "a", order.name_encoding) == dict.fromkeys(names, b"x")
 
 
+def test_name_encoding_wins_where_a_name_happens_to_be_utf_8_too(unpack):
+    assert unpack(raw_zip(zip_entry("猫/1.jpg".encode("gbk"))), "a", "gbk") == {"猫/1.jpg": b"x"}
+
+
 def test_name_encoding_reaches_the_loader_and_serves_tar_too(claim, tmp_path):
     name = os.fsdecode("狗".encode("gbk"))
     write_files(tmp_path, {"a.tar": tar_of({name: b"x"}, tar_format=tarfile.GNU_FORMAT)})
@@ -153,7 +157,9 @@ def test_a_wrong_name_encoding_is_refused(unpack):
         unpack(raw_zip(zip_entry("狗".encode("gbk"))), "a", "utf-8")
 
 
-@pytest.mark.parametrize("name", ["café.txt", "Müller/Größe.csv", "été/Mise à jour", "Übung", "niño_20°C.png", "猫/1.jpg"])
+@pytest.mark.parametrize(
+    "name", ["café.txt", "Müller/Größe.csv", "été/Mise à jour", "Übung", "niño_20°C.png", "猫/1.jpg"]
+)
 def test_names_in_utf_8_need_no_option(unpack, name):
     assert (unpack(raw_zip(zip_entry(name.encode()))), unpack.warnings) == ({name: b"x"}, [])
 

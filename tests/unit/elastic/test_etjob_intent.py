@@ -11,8 +11,8 @@ from ansible_collections.kubetrain.core.plugins.module_utils._jobs.reconcile.con
 from ansible_collections.kubetrain.core.plugins.module_utils._jobs.reconcile.plan import metadata_patch
 from ansible_collections.kubetrain.core.plugins.module_utils._programs import elastic_pod
 from support.elastic import DOCUMENT_COMMAND
-from support.recordings import recording
 from support.intents import intent_from, job_of, render, workload_of
+from support.recordings import recording
 
 
 def intent_of(**options):
@@ -135,7 +135,9 @@ def test_the_pods_program_is_written_for_the_python_of_old_horovod_images():
 def replay(scenario):
     recorded = recording(f"trainingjob-et-operator/{scenario}")
     steps = [step for step in recorded["steps"] if step.keys() & {"object", "status"}]
-    return [operator_job(step.get("object") or {**recorded["createResponse"], "status": step["status"]}) for step in steps]
+    return [
+        operator_job(step.get("object") or {**recorded["createResponse"], "status": step["status"]}) for step in steps
+    ]
 
 
 class TestRecordedOperator:

@@ -16,7 +16,10 @@ POLYAXON = (HERE / "definitions/polyaxon.yml").read_text()
 STORED = json.loads((HERE / "stored/definitions-format-1.json").read_text())
 #: The changelog's upgrade step for each: the words to write as they were read, and further options.
 UPGRADES = {
-    "unquoted": ({"[010, no, null]": "[8, false]", "value: on": "value: true", "1_000": "1000", "spot: no": "spot: false"}, {}),
+    "unquoted": (
+        {"[010, no, null]": "[8, false]", "value: on": "value: true", "1_000": "1000", "spot: no": "spot: false"},
+        {},
+    ),
     "polyaxon": ({"010, True": "8, true"}, {}),
     "labels": ({}, {"labels": {"tf-replica-type": "worker"}}),
     "secrets": ({}, {}),

@@ -71,6 +71,7 @@ def _kubeadm_patches(timing: timings.Timings) -> list[dict[str, Any]]:
         "kind": "ClusterConfiguration",
         "apiServer": {
             "extraArgs": {
+                "enable-admission-plugins": "NodeRestriction,PodNodeSelector",
                 "audit-policy-file": _AUDIT_POLICY,
                 "audit-log-path": f"{_NODE_LOGS}/{paths.AUDIT_LOG.name}",
                 "audit-log-maxsize": "4000",

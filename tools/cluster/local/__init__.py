@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from .. import cable, paths, private, tools
 from ..private import buildah, store
 from ..private.box import Box
 from ..provider import Builder, Cluster
+from ..recipe import Recipe, recipe_names
 from ..shell import ClusterError, api_is_ready, run, wait_until
 from . import configuration
 from .network import Node
@@ -33,7 +35,7 @@ class LocalProvider:
         if not private.is_possible():
             raise ClusterError(f"The local test cluster needs {private.NEEDS}. With Docker, use CLUSTER=kind.")
         private.install()
-        tools.install_debian_packages({"containernetworking-plugins": "/usr/lib/cni/bridge"})
+        tools.install_debian_packages({"containernetworking-plugins": "/usr/lib/cni/bridge", "crun": "/usr/bin/crun"})
         tools.symlink(paths.BIN / "kubectl", _kubernetes_programs() / "kubectl")
         tools.symlink(paths.BIN / "docker-registry", store.programs() / "docker-registry")
         return ""
@@ -44,6 +46,7 @@ class LocalProvider:
     def start(self) -> None:
         configuration.write(self._cluster, _kubernetes_programs() / "kubeadm")
         buildah.configure(self._cluster)
+        _forget_outdated_images()
         self._box.start("local.first_node", _kubernetes_programs(), store.programs())
         self._box.wait_for("the API server", api_is_ready)
 
@@ -73,6 +76,18 @@ class LocalProvider:
 
     def builder(self) -> Builder:
         return buildah.Buildah()
+
+
+def _forget_outdated_images() -> None:
+    """Nodes keep their images from one cluster to the next, until a recipe changes."""
+    stamp, tags = (
+        paths.NODE_IMAGES / "recipes",
+        " ".join(Recipe(name).tag for name in recipe_names() if name != "kind-node"),
+    )
+    if not stamp.exists() or stamp.read_text() != tags:
+        shutil.rmtree(paths.NODE_IMAGES, ignore_errors=True)
+        paths.NODE_IMAGES.mkdir(mode=0o700)
+        stamp.write_text(tags)
 
 
 def _kubernetes_programs() -> Path:

@@ -23,6 +23,7 @@ _KERNEL_SETTINGS = {
 def prepare(node: network.Node) -> None:
     for folder in ("/var/log", "/var/lib"):
         bind(f"{node.name}{folder}", folder)
+    bind(paths.NODE_IMAGES / node.name, "/var/lib/containerd")
     bind("volumes", paths.SHARED_VOLUMES)
     for folder in ("/run/containerd", "/run/netns"):
         run("mount", "-t", "tmpfs", "-o", "X-mount.mkdir", "tmpfs", folder)

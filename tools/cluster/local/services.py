@@ -33,6 +33,8 @@ def api_server(cluster: Cluster) -> Commands:
             f"--service-cluster-ip-range={SERVICE_NETWORK}",
             "--authorization-mode=RBAC",
             "--allow-privileged",
+            "--enable-admission-plugins=PodNodeSelector",
+            "--enable-priority-and-fairness=false",
             "--client-ca-file=pki/ca.crt",
             "--tls-cert-file=pki/apiserver.crt",
             "--tls-private-key-file=pki/apiserver.key",

@@ -20,8 +20,9 @@ from . import cgroups
 UNSHARE = ("unshare", "--pid", "--mount", "--mount-proc", "--net", "--uts", "--ipc", "--fork", "--kill-child")
 _HOPELESS_ENDINGS = 3
 _SYSTEM_PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
-# The services are Go programs. Fewer collections of their garbage leave more of the processor to the tests.
-_GO = {"GOGC": "300"}
+# The services are Go programs. Fewer collections of their garbage, and fewer threads that look for work, leave more of
+# the processors to the tests.
+_GO = {"GOGC": "300", "GOMAXPROCS": str(max((os.cpu_count() or 1) // 2, 1))}
 
 
 @dataclass(frozen=True)

@@ -56,7 +56,9 @@ def _run(kind: JobKind, task: Task) -> Result:
     params, options = task.params, WaitOptions.from_params(task.params)
     with connect(task) as client:
         requested = requested_backend(kind, params)
-        converger = Converger(client, kind, requested, task.check_mode, options.timeout, task.progress, params.get("formerly"))
+        converger = Converger(
+            client, kind, requested, task.check_mode, options.timeout, task.progress, params.get("formerly")
+        )
         client.limit_requests(options.timeout)
         # First, since an edit or a deletion may take the schedule's runs along.
         if kind.runs and not task.check_mode and (schedule := find_job(client, kind, job_name(params), requested)):

@@ -54,7 +54,9 @@ def run(task: Task) -> Result:
         for warning in chain(*((*kind.framework.advice(each.intent), *advice(each.intent)) for each in trials[:1])):
             task.warn(warning)
         requested = requested_backend(kind, job) if trials else AUTO
-        converger = Converger(client, kind, requested, task.check_mode, options.timeout, task.progress, job.get("formerly"))
+        converger = Converger(
+            client, kind, requested, task.check_mode, options.timeout, task.progress, job.get("formerly")
+        )
         sweep = Sweep(converger, name, trials, limit)
         try:
             if trials and prepare_namespace(client, params["create_namespace"], task.check_mode) and task.check_mode:

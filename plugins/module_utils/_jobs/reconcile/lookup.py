@@ -26,7 +26,9 @@ def requested_backend(kind: JobKind, params: Params) -> str:
     return name if any(backend.name == name for backend in kind.backends) else AUTO
 
 
-def find_job(client: Client, kind: JobKind, name: str, requested: str = AUTO, formerly: str | None = None) -> Job | None:
+def find_job(
+    client: Client, kind: JobKind, name: str, requested: str = AUTO, formerly: str | None = None
+) -> Job | None:
     """The job of this name: the collection's own if there is one, else whatever holds the name."""
     stranger, refusals = None, []
     # Every cluster has the backends that need nothing, so they are the likeliest to hold it.

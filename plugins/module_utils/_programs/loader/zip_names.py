@@ -41,5 +41,7 @@ def _decode(raw: bytes, encoding: str) -> str:
         return raw.decode(encoding or "utf-8")
     except UnicodeError:
         cause = f"the name {repr(raw[:60])[1:]} in the zip is not in {encoding or 'UTF-8'}."
-        asking = "Set the source's name_encoding, such as gbk, shift_jis, big5, euc_kr, cp866, or cp850 for Western names."
+        asking = (
+            "Set the source's name_encoding, such as gbk, shift_jis, big5, euc_kr, cp866, or cp850 for Western names."
+        )
         raise Problem(f"{cause} {'Correct name_encoding.' if encoding else asking}") from None

@@ -11,6 +11,8 @@ apiVersion: kubeadm.k8s.io/v1beta4
 kind: ClusterConfiguration
 kubernetesVersion: $version
 certificatesDir: "$state/pki"
+# A handshake with RSA costs the API server ten times as much.
+encryptionAlgorithm: ECDSA-P256
 networking:
   serviceSubnet: $service_network
 apiServer:
