@@ -1,7 +1,7 @@
 # Every target installs what it needs. See docs/testing.md.
 
 PYTHON ?= python3
-WORKERS ?= 6
+WORKERS ?= 8
 # Further arguments for pytest, such as PYTEST_ARGS='-k checksum'.
 PYTEST_ARGS ?=
 

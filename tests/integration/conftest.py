@@ -19,7 +19,7 @@ def lane_of(test):
 @pytest.hookimpl(tryfirst=True)  # Before xdist reads the groups.
 def pytest_collection_modifyitems(items):
     # A long test that began last would run on alone.
-    items.sort(key=lambda test: not test.get_closest_marker("timeout"))
+    items.sort(key=lambda test: not (test.get_closest_marker("timeout") or "release" in test.fixturenames))
     for test in items:
         if test.get_closest_marker("nodes") and not test.get_closest_marker("calm") and Cluster.recorded():
             test.add_marker(pytest.mark.xdist_group(f"lane-{lane_of(test)}"))

@@ -4,7 +4,8 @@ import functools
 import json
 
 import pytest
-from stored_state.replay import RELEASES, label_and_annotation_keys, replay
+from stored_state.names import stored_names
+from stored_state.replay import RELEASES, replay
 
 
 @functools.cache
@@ -34,5 +35,5 @@ def test_a_task_finds_what_the_release_found(path, module, options, expected):
 
 
 @pytest.mark.parametrize("folder", sorted(RELEASES.iterdir()), ids=lambda folder: folder.name)
-def test_no_label_or_annotation_has_been_renamed(folder):
-    assert set((folder / "keys.txt").read_text().split()) <= set(label_and_annotation_keys())
+def test_no_label_annotation_or_field_has_been_renamed(folder):
+    assert set((folder / "keys.txt").read_text().split()) <= set(stored_names())

@@ -13,7 +13,8 @@ from support.cluster import Namespace, eventually
 from support.fault_proxy import FaultProxy
 from support.tasks import COLLECTION
 
-from .replay import NAMESPACE, RELEASES, label_and_annotation_keys, replay, write_files
+from .names import stored_names
+from .replay import NAMESPACE, RELEASES, replay, write_files
 from .scenes import SCENES, Scene
 
 _KINDS = (
@@ -62,7 +63,7 @@ def main():
     # What has been recorded stays as it is.
     missing = {path: play for play in SCENES if not (path := folder / f"{play.__name__}.json").exists()}
     if not (keys := folder / "keys.txt").exists():
-        keys.write_text("\n".join(label_and_annotation_keys()) + "\n")
+        keys.write_text("\n".join(stored_names()) + "\n")
     with crds.installed(*_CRDS), tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)
         write_files(Path(scratch))

@@ -1,14 +1,11 @@
 """Runs a task in check mode on a pretend cluster that holds what a release stored."""
 
-import importlib
 import json
 import os
-import re
 import tempfile
 from pathlib import Path
 from unittest import mock
 
-from ansible_collections.kubetrain.core.plugins import module_utils
 from ansible_collections.kubetrain.core.plugins.plugin_utils._in_process import task_surroundings
 from ansible_collections.kubetrain.core.tools.manifests.cases import FILES
 from ansible_collections.kubetrain.core.tools.manifests.pretend_api import Flavour, PretendApi
@@ -47,14 +44,3 @@ def _lasting(value):
         return value
     passing = _PASSING | (set() if value.get("completion_time") else {"gpu_hours"})
     return {key: _lasting(item) for key, item in value.items() if key not in passing}
-
-
-def label_and_annotation_keys():
-    """Those that the code has a name for."""
-    folder, prefix = Path(module_utils.__path__[0]), f"{module_utils.__name__}."
-    files = (path for path in folder.rglob("*.py") if "PREFIX" in (text := path.read_text()) or "kubetrain.io/" in text)
-    modules = (
-        importlib.import_module(prefix + ".".join(path.relative_to(folder).with_suffix("").parts)) for path in files
-    )
-    texts = (value for module in modules for value in vars(module).values() if isinstance(value, str))
-    return sorted({text for text in texts if re.fullmatch(r"kubetrain\.io/[\w-]+", text)})
