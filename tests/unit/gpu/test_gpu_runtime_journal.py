@@ -1,0 +1,20 @@
+import json
+from types import SimpleNamespace
+
+import pytest
+from ansible_collections.kubetrain.core.plugins.module_utils._core.errors import KubetrainError
+from ansible_collections.kubetrain.core.plugins.module_utils._gpu import runtime_apply
+
+
+def test_the_stored_journal_of_a_killed_run_leads_back_to_the_backup(tmp_path, monkeypatch):
+    journal, config, backup = (tmp_path / name for name in ("journal", "config.toml", "backup"))
+    journal.write_text(json.dumps({"version": 1, "path": str(config), "backup": str(backup)}))
+    config.write_text("edited")
+    backup.write_text("before")
+    monkeypatch.setattr(runtime_apply, "_journal", lambda _runtime: journal)
+    monkeypatch.setattr(runtime_apply, "_restart", lambda *_: "it crashed" if config.read_text() == "edited" else "")
+
+    with pytest.raises(KubetrainError, match="was put back, and it is running again"):
+        runtime_apply.finish(SimpleNamespace(name="containerd"), 1)
+
+    assert (config.read_text(), journal.exists()) == ("before", False)
