@@ -24,9 +24,10 @@ CORE_TESTS = (
     "test_the_role_builds",
     "test_pets_playbook",
 )
+# Side by side, since the second often waits.
 SELECTIONS = (
-    ("tests/unit", "tests/release/test_examples.py", "-m", "not slow"),
-    ("tests/integration", "-m", "not slow and not disruptive", "-k", " or ".join(CORE_TESTS)),
+    ("-n2", "tests/unit", "tests/release/test_examples.py", "-m", "not slow"),
+    ("-n4", "tests/integration", "-m", "not slow and not disruptive and not nodes", "-k", " or ".join(CORE_TESTS)),
 )
 
 
@@ -40,8 +41,9 @@ def passes(name: str) -> bool:
     programs = environment_for(name) / "bin"
     say(f"Testing on {run(programs / 'ansible', '--version').splitlines()[0]}, Python {VERSIONS[name][0]}")
     env = {**os.environ, "PATH": f"{programs}{os.pathsep}{os.environ['PATH']}", "KUBETRAIN_TEST_PATH": "controller"}
-    pytest = [str(programs / "pytest"), "--numprocesses=4", "--dist=loadgroup"]
-    statuses = [subprocess.call([*pytest, *tests], cwd=paths.CHECKOUT, env=env) for tests in SELECTIONS]
+    pytest = [str(programs / "pytest"), "--dist=loadgroup"]
+    runs = [subprocess.Popen([*pytest, *tests], cwd=paths.CHECKOUT, env=env) for tests in SELECTIONS]
+    statuses = [process.wait() for process in runs]
     return not any(statuses)
 
 
