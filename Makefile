@@ -6,7 +6,7 @@ WORKERS ?= 8
 PYTEST_ARGS ?=
 
 # `make test-all` runs these in turn, and each can be run alone.
-PARTS := test test-slow test-versions test-engines test-clusters test-nodes test-kind
+PARTS := test test-slow test-versions test-engines test-nodes test-kind
 
 # What `make test` leaves to the other parts, besides the tests marked slow.
 MODULE_SCENARIOS := $(basename $(notdir $(wildcard plugins/modules/*.py)))
@@ -37,7 +37,7 @@ MOLECULE = $(if $(1),$(WITH_CLUSTER) molecule test --workers=$(2) $(addprefix --
 PYTEST = $(WITH_CLUSTER) pytest tests/integration -m "$(1)" -n $(2) --dist loadgroup $(PYTEST_ARGS) $(ALLOW_EMPTY)
 
 .PHONY: help tools cluster cluster-down crds test-images demo lint unit integration molecule test-all $(PARTS) test-live \
-	bench docs manifests stored-state build .in-turn .disruptive .integration .gpu-scenarios .scenarios
+	bench docs manifests stored-state build .in-turn .disruptive .integration .lifecycle .gpu-scenarios .scenarios
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-14s %s\n", $$1, $$2 }' Makefile
@@ -92,13 +92,12 @@ test-all: ## Run every part: test, and each test-* below but test-live
 		echo "$$part passed in $$(($$(date +%s) - began)) s"; \
 	done
 
-test-slow: ## Run the tests that are marked slow
+# Starting and killing clusters mostly waits, so the unit tests run beside it.
+test-slow: ## Run the tests that are marked slow, and those that start clusters of their own
 	$(MAKE) test-images SLOW=only
-	$(MAKE) --jobs=2 unit .integration SLOW=only
+	$(MAKE) --jobs=2 unit .lifecycle SLOW=only
+	$(MAKE) .integration SLOW=only
 	$(MAKE) .disruptive SLOW=only
-
-test-clusters: cluster ## Start, kill and remove test clusters of both kinds
-	$(call PYTEST,lifecycle,0)
 
 test-nodes: ## Run the tests that drain and lose nodes, on a fresh cluster (replaces a running one)
 	$(MAKE) cluster-down
@@ -147,8 +146,12 @@ build: tools ## Build the package into dist/
 .disruptive:
 	$(call PYTEST,disruptive and not nodes and not lifecycle $(SPEED),0)
 
+.lifecycle:
+	$(call PYTEST,lifecycle,0)
+
+# The longest starts first.
 .scenarios:
-	$(call MOLECULE,$(filter-out gpu_%,$(SCENARIOS)),$(WORKERS))
+	$(call MOLECULE,$(filter pets,$(SCENARIOS)) $(filter-out pets gpu_%,$(SCENARIOS)),$(WORKERS))
 
 # These add nodes or share a throw-away root, so they take turns.
 .gpu-scenarios:

@@ -49,7 +49,7 @@ def passes(set_up: SetUp, cluster: Cluster, pytest_arguments: Sequence[str]) -> 
         elif set_up.engine == "docker" and succeeds(*daemon.command("docker", "buildx", "version")):
             raise ClusterError("Docker cannot be tested without buildx, which is installed for the whole machine.")
         variables = {**buildah.Buildah().environment(), "KUBETRAIN_IMAGE_ENGINE": set_up.engine}
-        pytest = (sys.executable, "-m", "pytest", "tests/integration/image", "-n2", *pytest_arguments)
+        pytest = (sys.executable, "-m", "pytest", "tests/integration/image", "-n4", *pytest_arguments)
         command = daemon.command(*(f"{name}={value}" for name, value in variables.items()), *pytest)
         return subprocess.run(command, cwd=paths.CHECKOUT, check=False).returncode == 0
     finally:

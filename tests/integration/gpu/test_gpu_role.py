@@ -219,6 +219,7 @@ def test_empty_variables_leave_their_options_to_the_module_defaults(fleet, join,
 
 
 @pytest.mark.slow
+@pytest.mark.timeout(900)
 def test_dnf_installs_locks_and_changes_branch(fleet):
     host = fleet.add({"gpu_node_allow_reboot": True, "gpu_node_interrupt_training": True}, manager="dnf")
     versions = "rpm --query --queryformat '%{VERSION} ' nvidia-driver-cuda nvidia-container-toolkit"
