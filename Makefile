@@ -32,7 +32,7 @@ THEN_DOWN := trap '$(MAKE) cluster-down' EXIT; trap 'exit 130' HUP INT TERM;
 # Status 5 means that the selection left one of a target's runs without a test.
 ALLOW_EMPTY := $(if $(PYTEST_ARGS)$(filter only,$(SLOW)),|| [ $$? -eq 5 ])
 # Runs the scenarios $(1), $(2) at a time.
-MOLECULE = $(if $(1),$(WITH_CLUSTER) molecule test --workers=$(2) $(addprefix --scenario-name=,$(1)))
+MOLECULE = $(if $(strip $(1)),$(WITH_CLUSTER) molecule test --workers=$(2) $(addprefix --scenario-name=,$(1)))
 # Runs the cluster's tests whose markers match $(1), $(2) at a time.
 PYTEST = $(WITH_CLUSTER) pytest tests/integration -m "$(1)" -n $(2) --dist loadgroup $(PYTEST_ARGS) $(ALLOW_EMPTY)
 
