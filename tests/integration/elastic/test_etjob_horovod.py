@@ -90,6 +90,8 @@ def test_training_goes_on_unbroken_through_resizes_and_a_lost_worker(tasks, name
 def test_the_command_of_arenas_guide_runs_as_it_is_written(tasks, horovod):
     trainer = {str(COLLECTION / "playbooks/files/elastic/train.py"): "/examples/elastic/tensorflow2_mnist_elastic.py"}
     options = {"image": horovod, "gpus": 1, "workers": 2, "max_workers": 9, "working_dir": "/examples"}
+    # This command first probes the workers' networks, which on a busy machine outlasts Horovod's 30 s.
+    options["env"] = {"HOROVOD_START_TIMEOUT": "300"}
 
     result = tasks.ok("etjob", name="et", **options, command=DOCUMENT_COMMAND, config_files=trainer, wait=True)
 
