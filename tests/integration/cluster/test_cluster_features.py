@@ -69,6 +69,12 @@ def test_a_privileged_pod_cannot_change_the_machines_kernel_settings(namespace):
     assert int(capabilities.split()[1], 16) & sys_admin
 
 
+def test_a_pods_user_is_not_given_the_machines_null_device(namespace, image):
+    start_pod(namespace, image)
+
+    assert Path(os.devnull).stat().st_uid == 0
+
+
 def test_the_audit_log_records_requests(namespace):
     with Path(os.environ["KUBETRAIN_AUDIT_LOG"]).open("rb") as log:
         log.seek(0, os.SEEK_END)

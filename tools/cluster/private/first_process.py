@@ -22,6 +22,9 @@ def furnish(folder: Path, programs: Mapping[str, Path]) -> None:
     """Show the box's folder as /run/state, the working folder, and each folder of programs as /run/NAME."""
     cgroups.enter(cgroups.name(folder), record_in=folder)
     run("mount", "-t", "tmpfs", "-o", "mode=755", "tmpfs", "/run")
+    # crun gives a container's streams to its user. The machine's own /dev/null must not be one of them.
+    run("mknod", "--mode=666", "/run/null", "c", "1", "3")
+    run("mount", "--bind", "/run/null", os.devnull)
     # A copy, since the box outlives the checkout that started it.
     shutil.copytree(GUARD, "/run/guard")
     for name, source in {**programs, "state": folder}.items():
