@@ -154,8 +154,10 @@ def test_a_shard_restarts_alone_and_one_that_has_finished_never_does(tasks, name
         is_there = [pod["phase"] for pod in job["pods"]] == ["Succeeded", "Running"]
         return is_there and len(job["attempts"]) == attempts and job["pods"][1]["name"]
 
-    evict(namespace, eventually(lambda: second_shard(1), "the first shard to finish"))
-    eventually(lambda: second_shard(2), "the second to start again")
+    evicted = eventually(lambda: second_shard(1), "the first shard to finish")
+    evict(namespace, evicted)
+    # The evicted pod is still listed as running when its attempt ends.
+    eventually(lambda: second_shard(2) not in (False, evicted), "the second to start again")
     tasks.ok("batch_job", **options, state="suspended", wait=True)
     ended = tasks.ok("batch_job", **options, wait=True)["job"]
 
