@@ -9,7 +9,7 @@ import pytest
 from ansible_collections.kubetrain.core.plugins.module_utils._jobs.backends.elastic_operator import scalers
 from ansible_collections.kubetrain.core.plugins.module_utils._pods.stopping import AUTOSCALER_ANNOTATIONS
 from support.cluster import eventually
-from support.crds import ET_OPERATOR, installed
+from support.crds import ET_OPERATOR, installed, needs_upstream_schemas
 from support.elastic import DISCOVERY, DOCUMENT_COMMAND, FAULTS
 from support.et_operator import EtOperator
 from support.fault_proxy import CUT_BEFORE
@@ -151,6 +151,7 @@ def meaning(job):
     return {"name": job["metadata"]["name"], **notes(job["metadata"]), **job["spec"]}
 
 
+@needs_upstream_schemas
 @pytest.mark.parametrize(("scenario", "options"), [("example", EXAMPLE), ("all-options", ALL_OPTIONS)])
 def test_the_manifest_passes_the_crd_and_means_what_arenas_does(tasks, namespace, scenario, options):
     arena = recording(f"arena-cli/submit-etjob-{scenario}")["objects"][0]
