@@ -16,10 +16,15 @@ def lane_of(test):
     return test.get_closest_marker("nodes").kwargs.get("lane", 0) % max(Cluster.current().nodes // 3, 1)
 
 
+def is_long(test):
+    return bool(
+        test.get_closest_marker("early") or test.get_closest_marker("timeout") or "release" in test.fixturenames
+    )
+
+
 @pytest.hookimpl(tryfirst=True)  # Before xdist reads the groups.
 def pytest_collection_modifyitems(items):
-    # A long test that began last would run on alone.
-    items.sort(key=lambda test: not (test.get_closest_marker("timeout") or "release" in test.fixturenames))
+    items.sort(key=is_long, reverse=True)  # One that began last would run on alone.
     for test in items:
         if test.get_closest_marker("nodes") and not test.get_closest_marker("calm") and Cluster.recorded():
             test.add_marker(pytest.mark.xdist_group(f"lane-{lane_of(test)}"))

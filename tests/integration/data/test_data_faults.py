@@ -198,7 +198,7 @@ def test_a_load_rides_out_expired_watches_and_lists(tasks, namespace, proxy):
 
 
 @pytest.mark.slow
-@pytest.mark.timeout(900)
+@pytest.mark.early
 def test_a_loader_outlasts_its_idle_limit_only_while_it_is_in_use(tasks, namespace, web, proxy, background):
     proxy.fail_write(1, CUT_AFTER, stay_down=True)
     tasks.fails("pvc_data", name="left", size="1Gi", sources=[EARLIER], **proxy.connection)

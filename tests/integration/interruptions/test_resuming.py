@@ -131,7 +131,7 @@ def test_a_pod_that_is_evicted_for_its_own_use_of_disk_has_failed(tfjob):
 
 
 @pytest.mark.slow
-@pytest.mark.timeout(900)
+@pytest.mark.early
 def test_a_job_that_never_gets_to_run_ends_with_that_cause(tfjob, namespace):
     options = {"gpus": 64, "on_interruption": "resume"}
     tfjob.ok(**options)
