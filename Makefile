@@ -33,8 +33,8 @@ THEN_DOWN := trap '$(MAKE) cluster-down' EXIT; trap 'exit 130' HUP INT TERM;
 ALLOW_EMPTY := $(if $(PYTEST_ARGS)$(filter only,$(SLOW)),|| [ $$? -eq 5 ])
 # Runs the scenarios $(1), $(2) at a time.
 MOLECULE = $(if $(strip $(1)),$(WITH_CLUSTER) molecule test --workers=$(2) $(addprefix --scenario-name=,$(1)))
-# Runs the cluster's tests whose markers match $(1), $(2) at a time.
-PYTEST = $(WITH_CLUSTER) pytest tests/integration -m "$(1)" -n $(2) --dist loadgroup $(PYTEST_ARGS) $(ALLOW_EMPTY)
+# Runs the cluster's tests whose markers match $(1), $(2) at a time. $(3) may name a subfolder.
+PYTEST = $(WITH_CLUSTER) pytest tests/integration$(3) -m "$(1)" -n $(2) --dist loadgroup $(PYTEST_ARGS) $(ALLOW_EMPTY)
 
 .PHONY: help tools cluster cluster-down crds test-images demo lint unit integration molecule test-all $(PARTS) test-live \
 	bench docs manifests stored-state build .in-turn .disruptive .integration .lifecycle .gpu-scenarios .scenarios
@@ -108,8 +108,9 @@ test-nodes: ## Run the tests that drain and lose nodes, on a fresh cluster (repl
 
 test-kind: ## Run every molecule scenario, and the tests of the cluster itself, on kind (replaces a running cluster)
 	$(MAKE) cluster-down
-	$(THEN_DOWN) $(MAKE) molecule CLUSTER=kind NODES=3 SLOW= && $(WITH_CLUSTER) \
-		pytest tests/integration/cluster -m "not lifecycle" $(PYTEST_ARGS)
+	$(THEN_DOWN) $(MAKE) molecule CLUSTER=kind NODES=3 SLOW= && \
+		{ $(call PYTEST,calm or not (nodes or disruptive),$(WORKERS),/cluster); } && \
+		{ $(call PYTEST,(nodes or disruptive) and not calm and not lifecycle,0,/cluster); }
 
 test-live: cluster ## Test under whichever of Kueue, JobSet and the operators the test cluster runs
 	$(WITH_CLUSTER) pytest tests/integration/live -n $(WORKERS) $(PYTEST_ARGS)

@@ -72,6 +72,7 @@ def test_pods_on_every_node_share_storage_and_reach_each_other_by_name(nodes, po
             eventually(lambda: pods.knock(name, other) == "open", f"{name} to reach {other}", timeout=30)  # noqa: B023
 
 
+@pytest.mark.nodes(lane=1)
 def test_a_drain_tells_pods_to_stop_and_keeps_new_ones_away(nodes, pods, namespace):
     pods.start("reader", nodes.third)
     pods.start("worker", nodes.second, script=COUNT)
@@ -96,6 +97,7 @@ def test_preemption_takes_only_the_pod_named(nodes, pods, namespace):
     eventually(lambda: namespace.get("pod", "worker") is None, "the pod to go")
 
 
+@pytest.mark.nodes(lane=1)
 def test_an_unplugged_node_stops_in_silence_and_a_cut_off_one_runs_on(nodes, pods, namespace):
     def written():
         return [int(size) for size in pods.run("reader", "sleep 1; stat -c %s /data/unplugged /data/cut-off").split()]
