@@ -72,7 +72,11 @@ def test_a_privileged_pod_cannot_change_the_machines_kernel_settings(namespace):
 def test_a_pods_user_is_not_given_the_machines_null_device(namespace, image):
     start_pod(namespace, image)
 
-    assert Path(os.devnull).stat().st_uid == 0
+    # crun would make the pod's user the owner of this file.
+    device, inode = map(int, namespace.sh("pod", "stat --dereference --format='%d %i' /proc/1/fd/0").split())
+
+    machines = Path(os.devnull).stat()
+    assert (device, inode) != (machines.st_dev, machines.st_ino)
 
 
 def test_the_audit_log_records_requests(namespace):
