@@ -69,14 +69,13 @@ def test_a_privileged_pod_cannot_change_the_machines_kernel_settings(namespace):
     assert int(capabilities.split()[1], 16) & sys_admin
 
 
-def test_a_pods_user_is_not_given_the_machines_null_device(namespace, image):
+def test_a_pods_start_leaves_the_machines_null_device_alone(namespace, image):
+    # crun sets the owner of a container's streams. A later pod can set the owner back, so look at the time.
+    changed = Path(os.devnull).stat().st_ctime_ns
+
     start_pod(namespace, image)
 
-    # crun would make the pod's user the owner of this file.
-    device, inode = map(int, namespace.sh("pod", "stat --dereference --format='%d %i' /proc/1/fd/0").split())
-
-    machines = Path(os.devnull).stat()
-    assert (device, inode) != (machines.st_dev, machines.st_ino)
+    assert Path(os.devnull).stat().st_ctime_ns == changed
 
 
 def test_the_audit_log_records_requests(namespace):
