@@ -14,7 +14,8 @@ from pathlib import Path
 from ansible_collections.kubetrain.core.plugins.module_utils._core.secrets import secrets_in
 from ansible_collections.kubetrain.core.plugins.module_utils._core.task import Operation
 from ansible_collections.kubetrain.core.plugins.module_utils._jobs.importers.definition import load_documents
-from ansible_collections.kubetrain.core.plugins.module_utils._jobs.model.record import changes, read_record
+from ansible_collections.kubetrain.core.plugins.module_utils._jobs.model.record import read_record
+from ansible_collections.kubetrain.core.plugins.module_utils._jobs.model.sealing import changes
 from ansible_collections.kubetrain.core.plugins.plugin_utils._in_process import run_in_process
 
 from support.intents import intent_from, render

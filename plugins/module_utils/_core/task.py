@@ -33,6 +33,9 @@ class Task:
     warn: Callable[[str], None] = _ignore
     #: Masks a secret that was learnt while running, such as one read from a file.
     hide: Callable[[str], None] = _ignore
+    #: In check mode: by a claim's UID, the receipt that the playbook's earlier tasks would have left on it. A task adds
+    #: its own for the later ones.
+    forecast: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

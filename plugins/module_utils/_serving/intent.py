@@ -15,7 +15,7 @@ from .._core.records import as_record
 from .._core.scores import Objective, finite_number
 from .._core.task import Params
 from .._jobs.model.options import POD_OPTIONS
-from .._jobs.model.record import sealed
+from .._jobs.model.sealing import sealed
 from .._kube.resources import Object, without_empty
 from .._pods.settings import PodSettings, pod_settings, user_labels
 from .record import Model

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from .._core.errors import InputError, KubetrainError
-from .._jobs.model.record import changes, sealed
+from .._jobs.model.sealing import changes, sealed
 from .intent import Condition, ServerIntent
 from .record import Model, Release, Serving
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 
 from .._core.errors import ApiError, KubetrainError
 from .._core.task import Progress
-from .._jobs.model.record import changes
+from .._jobs.model.sealing import changes
 from .._kube.client import Client, ignoring
 from .._kube.resources import CLAIM, DEPLOYMENT, POD, REPLICA_SET, SERVICE, Object, Resource, dig, overwriting
 from .._kube.watch import await_removal

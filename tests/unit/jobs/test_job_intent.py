@@ -6,11 +6,8 @@ import pytest
 from ansible_collections.kubetrain.core.plugins.module_utils._core import values
 from ansible_collections.kubetrain.core.plugins.module_utils._core.errors import InputError, KubetrainError
 from ansible_collections.kubetrain.core.plugins.module_utils._core.secrets import secrets_in
-from ansible_collections.kubetrain.core.plugins.module_utils._jobs.model.record import (
-    anchor_metadata,
-    changes,
-    read_record,
-)
+from ansible_collections.kubetrain.core.plugins.module_utils._jobs.model.record import anchor_metadata, read_record
+from ansible_collections.kubetrain.core.plugins.module_utils._jobs.model.sealing import changes
 from ansible_collections.kubetrain.core.plugins.module_utils._jobs.observe.status import Observation
 from ansible_collections.kubetrain.core.plugins.module_utils._jobs.reconcile.consent import is_kept
 from ansible_collections.kubetrain.core.plugins.module_utils._jobs.reconcile.plan import metadata_patch

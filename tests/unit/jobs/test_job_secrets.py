@@ -5,7 +5,8 @@ import json
 import pytest
 from ansible_collections.kubetrain.core.plugins.module_utils._core.secrets import secrets_in
 from ansible_collections.kubetrain.core.plugins.module_utils._core.task import Operation
-from ansible_collections.kubetrain.core.plugins.module_utils._jobs.model.record import anchor_metadata, changes
+from ansible_collections.kubetrain.core.plugins.module_utils._jobs.model.record import anchor_metadata
+from ansible_collections.kubetrain.core.plugins.module_utils._jobs.model.sealing import changes
 from ansible_collections.kubetrain.core.plugins.module_utils._jobs.operations.job import job_operation
 from ansible_collections.kubetrain.core.plugins.plugin_utils._in_process import run_in_process
 from support.intents import intent_of

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from ansible_collections.kubetrain.core.plugins.module_utils._core.errors import InputError, KubetrainError
-from ansible_collections.kubetrain.core.plugins.module_utils._jobs.model.record import sealed
+from ansible_collections.kubetrain.core.plugins.module_utils._jobs.model.sealing import sealed
 from ansible_collections.kubetrain.core.plugins.module_utils._jobs.reconcile.course import Past, course_of
 from ansible_collections.kubetrain.core.plugins.module_utils._jobs.runs.recipe import has_recipe
 from ansible_collections.kubetrain.core.plugins.module_utils._jobs.runs.run import Run

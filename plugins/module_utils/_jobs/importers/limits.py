@@ -8,7 +8,7 @@ from typing import Any
 from ..._core.errors import InputError
 from ..._core.secrets import secrets_in
 from ..._kube.resources import Object
-from ..model.record import LONGEST_RECORDED
+from ..model.sealing import LONGEST_RECORDED
 from .fields import entries_in
 
 MAX_JOB_VALUES = 20_000

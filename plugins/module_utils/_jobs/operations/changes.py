@@ -10,7 +10,8 @@ from ..._core.yaml_text import as_yaml
 from ..._kube.resources import Object, without_empty
 from ..._programs.common.names import PRIORITY_LABEL, QUEUE_LABEL
 from ..model.job import Job
-from ..model.record import given_settings, sealed
+from ..model.record import given_settings
+from ..model.sealing import sealed
 from ..reconcile.converge import Outcome
 from ..reconcile.plan import Action
 from ..runs.run import Run

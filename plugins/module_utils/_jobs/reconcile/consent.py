@@ -8,7 +8,8 @@ from typing import Any
 from ..._core.errors import KubetrainError
 from ..model.intent import Intent
 from ..model.job import Job
-from ..model.record import changes, require_known_format
+from ..model.record import require_known_format
+from ..model.sealing import changes
 from ..model.state import FAILED
 
 

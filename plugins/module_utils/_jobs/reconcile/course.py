@@ -13,7 +13,8 @@ from ..._programs.common.causes import DELETED
 from ..._programs.common.names import JOB_LABEL
 from ..model.intent import Intent
 from ..model.job import Job
-from ..model.record import changes, require_known_format
+from ..model.record import require_known_format
+from ..model.sealing import changes
 from ..model.state import FAILED
 from ..observe.status import Observation
 from ..runs.recipe import has_recipe

@@ -15,7 +15,7 @@ from ..._programs.common.ledger import Ledger
 from ..._programs.common.names import JOB_LABEL, PREFIX, RUN_ANNOTATION
 from ..model.intent import Intent
 from ..model.job import Job
-from ..model.record import changes
+from ..model.sealing import changes
 from ..model.state import FAILED
 from ..model.writes import Create, Delete, Write
 from ..observe.status import Observation

@@ -19,7 +19,7 @@ from ..model.backend import Adjustment, Backend, Rendered
 from ..model.intent import Intent
 from ..model.job import Job, JobKind
 from ..model.options import INTERRUPTION_OPTIONS
-from ..model.record import sealed
+from ..model.sealing import sealed
 from ..model.tensorboard import tensorboard_name
 from ..model.workload import Workload
 from .account import NoAccountError, missing_account

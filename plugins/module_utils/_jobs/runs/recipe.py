@@ -7,7 +7,7 @@ from collections.abc import Collection
 from typing import Any
 
 from ..._kube.resources import Object, without_empty
-from ..model.record import changes
+from ..model.sealing import changes
 
 _OF_THE_JOB = (
     *("backoff_limit", "active_deadline_seconds", "ttl_seconds_after_finished", "clean_pod_policy"),

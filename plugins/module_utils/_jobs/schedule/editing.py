@@ -15,7 +15,7 @@ from ..._programs.common.objects import owner_uids
 from ..model.backend import Adjuster, Adjustment, Reading
 from ..model.intent import Intent
 from ..model.job import Job
-from ..model.record import changes
+from ..model.sealing import changes
 from ..model.state import SUSPENDED
 from ..model.workload import Workload
 from ..model.writes import Delete
