@@ -17,6 +17,8 @@ from .._programs.loader.receipt import Record, parse_receipt
 from .._programs.loader.tree import digest_of
 
 RECEIPT = "kubetrain.io/receipt"
+#: In the place of the receipt, while a load moves files or after one was cut off in that.
+CHANGING = "kubetrain.io/changing"
 #: On a claim of many sources: for each recent digest, how the digests of its sources begin.
 DIGEST_PARTS = "kubetrain.io/digest-parts"
 _FEW_SOURCES = 12

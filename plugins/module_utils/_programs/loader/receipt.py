@@ -30,6 +30,11 @@ class Record:
     address: str = ""  # a hash of the whole URL or path, of which `origin` is only a part
     commit: str = ""  # of a repository on the Hub; other sources' records are stored without it
 
+    @property
+    def place(self) -> str:
+        """The deepest path that is known to hold all its files."""
+        return self.dest
+
 
 @dataclass(frozen=True)
 class Order:

@@ -59,6 +59,8 @@ class Server:
                 self.commit,
                 self.scan,
                 self.read,
+                self.names,
+                self.resolve,
                 self.remove,
             )
         }
@@ -184,6 +186,15 @@ class Server:
         self._progress.begin("fetching", sum(manifest[path].size for path in paths))
         self._link.send_data((piece for file, size in files for piece in read_exactly(file, size)), lanes)
         return {}
+
+    def names(self, folder: str) -> Message:
+        with contextlib.suppress(FileNotFoundError, NotADirectoryError):
+            return {"names": os.listdir(self._volume.path(folder))}
+        return {"names": []}
+
+    def resolve(self, paths: list[str]) -> Message:
+        """Where each leads through links; None for outside the claim."""
+        return {"paths": [self._listing.resolve(path) for path in paths]}
 
     def remove(self, path: str) -> Message:
         self._progress.begin(f"deleting {path}")
