@@ -19,17 +19,6 @@ def advice(intent: Intent[Any]) -> Iterator[str]:
         role.pod.command for role in intent.roles.values() if isinstance(role.pod.command, str)
     ):
         yield from overlooked_failures(str(script))
-    expires = intent.policy.ttl_seconds_after_finished is not None
-    if expires and intent.output:
-        yield (
-            f"ttl_seconds_after_finished may delete a run of {intent.name} before a task has recorded its outcome."
-            " job_prune removes finished jobs without that risk."
-        )
-    elif expires and not intent.timing:
-        yield (
-            f"ttl_seconds_after_finished deletes {intent.name} together with its record, so the next run of this task"
-            " after that will train again."
-        )
     if intent.live.tensorboard and not logs_are_shared(intent.live.tensorboard, intent):
         yield (
             f"TensorBoard will be empty: log_dir {intent.live.tensorboard.log_dir} is on no volume that it can"

@@ -7,7 +7,7 @@ from collections.abc import Collection
 from typing import Any
 
 from ..._kube.resources import Object, without_empty
-from ..model.sealing import changes
+from ..model.sealing import Change, changes
 
 _OF_THE_JOB = (
     *("backoff_limit", "active_deadline_seconds", "ttl_seconds_after_finished", "clean_pod_policy"),
@@ -29,7 +29,12 @@ def recipe_of(identity: Object) -> Object:
 
 
 def has_recipe(recorded: Object, wanted: Object) -> bool:
-    return not changes(recipe_of(recorded), recipe_of(wanted))
+    return not recipe_changes(recorded, wanted)
+
+
+def recipe_changes(recorded: Object, wanted: Object) -> list[Change]:
+    """What would train again. `recorded` is a sealed identity of any release, and `wanted` a clear one."""
+    return changes(recipe_of(recorded), recipe_of(wanted))
 
 
 def _role(settings: Object) -> Object:
