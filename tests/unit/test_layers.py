@@ -32,7 +32,7 @@ LAYERS = {
         ["schedule"],
         ["kinds"],
         ["listing"],
-        ["sweeps"],
+        ["references", "sweeps"],
         ["operations"],
     ],
 }

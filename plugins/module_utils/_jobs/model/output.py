@@ -3,6 +3,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection
 from dataclasses import dataclass
 
@@ -18,6 +19,9 @@ from ..._programs.common.names import OUTPUT_VARIABLE, RUN_VARIABLE
 #: On the claim, the folder that holds those of the runs.
 RUNS_FOLDER = "runs"
 DEFAULT_PATH = "/output"
+#: How the name of a run ends: the time at which a task made it, or a schedule's tick in Unix minutes or seconds.
+RUN_STAMP = re.compile(r"-(?:\d{8}-\d{6}-[0-9a-f]{4}|(?P<tick>\d{8,10}))(?![0-9a-f])")
+_RUN_NAME = re.compile(rf"(?P<job>[a-z0-9][-a-z0-9]*?){RUN_STAMP.pattern}")
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,18 @@ class Output:
 
 def folder_of(run_name: str) -> str:
     return f"{RUNS_FOLDER}/{run_name}"
+
+
+def run_of_folder(path: str) -> str | None:
+    """The name of the run whose folder this path of a claim would lie in."""
+    top, name, *_rest = f"{path}/".split("/")
+    return name if top == RUNS_FOLDER and job_of_run(name) else None
+
+
+def job_of_run(text: str) -> str | None:
+    """The name of the run's job; None if this is no run's name."""
+    found = _RUN_NAME.fullmatch(text)
+    return found and (text if found["tick"] else found["job"])
 
 
 def read_output(params: Params, taken: Collection[str]) -> Output | None:

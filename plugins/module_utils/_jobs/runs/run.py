@@ -13,7 +13,7 @@ from ..._kube.resources import CONFIG_MAP, Object, dig
 from ..._programs.common.causes import DELETED, Loss
 from ..._programs.common.ledger import Ledger
 from ..._programs.common.names import JOB_LABEL, PREFIX, PRIORITY_LABEL, QUEUE_LABEL
-from ..._programs.common.times import now
+from ..._programs.common.times import later, now
 from ..model.job import Job
 from ..model.output import folder_of
 from ..model.state import FAILED, SUCCEEDED
@@ -27,6 +27,12 @@ RECORD_LABEL = f"{PREFIX}record"
 PRUNING_ANNOTATION = f"{PREFIX}pruning"
 #: On a record: when a task went back to its run from a later one.
 RECALLED_ANNOTATION = f"{PREFIX}recalled"
+#: On a record that was pruned without its folder. It stays only so that a later prune can reach that.
+RETIRED_ANNOTATION = f"{PREFIX}retired"
+#: On a record, with a suffix for each task: since when that task has been about to use the run.
+HOLD_PREFIX = f"{PREFIX}hold-"
+#: That of a task which was killed lapses.
+HOLD_SECONDS = 3600
 RECORDED_LINES = 50
 _KEY = "run.json"
 _KUEUES = (QUEUE_LABEL, PRIORITY_LABEL)
@@ -124,12 +130,30 @@ class Run:
         return bool(self.result["phase"] == SUCCEEDED)
 
     @property
+    def notes(self) -> dict[str, str]:
+        return dig(self.stored, "metadata", "annotations") or {}
+
+    @property
     def is_being_pruned(self) -> bool:
-        return dig(self.stored, "metadata", "annotations", PRUNING_ANNOTATION) is not None
+        return PRUNING_ANNOTATION in self.notes
+
+    @property
+    def is_retired(self) -> bool:
+        return RETIRED_ANNOTATION in self.notes
+
+    @property
+    def is_pruned(self) -> bool:
+        """No task is answered from it, and no history lists it."""
+        return self.is_being_pruned or self.is_retired
+
+    @property
+    def is_held(self) -> bool:
+        lapsed = later(now(), -HOLD_SECONDS)
+        return any(key.startswith(HOLD_PREFIX) and since > lapsed for key, since in self.notes.items())
 
     @property
     def recalled_at(self) -> str:
-        return dig(self.stored, "metadata", "annotations", RECALLED_ANNOTATION) or ""
+        return self.notes.get(RECALLED_ANNOTATION, "")
 
     @property
     def age(self) -> tuple[str, str]:
