@@ -14,11 +14,12 @@ from .cluster.shell import ClusterError, run, say
 VERSIONS = {"oldest": ("3.10", ["ansible-core==2.16.*", "kubernetes==35.*"]), "newest": ("3.13", ["ansible-core"])}
 # They do not depend on the version, and would hold ansible-core to the versions that they support.
 CHECKERS = {"ansible", "ansible-core", "ansible-lint", "molecule", "mypy", "ruff"}
-# The tests that meet Ansible itself: each way of running a module, the roles and the main playbook.
+# The tests that meet Ansible itself: each way of running a module, ansible-runner, the roles and the main playbook.
 CORE_TESTS = (
     "[controller]",
     "[module]",
     "test_tfjob_paths",
+    "under_ansible_runner",
     "test_dataset_role",
     "test_gpu_role",
     "test_the_role_builds",

@@ -15,12 +15,12 @@ from typing import Any, ClassVar
 from ansible import constants
 from ansible.errors import AnsibleError
 from ansible.plugins.action import ActionBase
-from ansible.utils.display import Display
 
 from ..module_utils._core.task import Operation, Result
 from ..module_utils._kube.connection import HAS_KUBERNETES
 from ._in_process import plain, run_in_process, task_surroundings
 from ._playbook_watch import ending_with_playbook
+from ._progress import showing_progress
 from ._task_options import task_arguments
 from ._warm_up import warm_up
 
@@ -49,9 +49,10 @@ class OperationAction(ActionBase):  # type: ignore[misc,unused-ignore]
         if self._runs_in_controller(task_vars):
             environment: dict[str, Any] = {}
             self._compute_environment_string(environment)
-            with task_surroundings(environment, self._loader.get_basedir()):
+            folder, is_silent = self._loader.get_basedir(), bool(self._task.no_log)
+            with task_surroundings(environment, folder), showing_progress(is_silent) as show:
                 check_mode, diff_mode = bool(self._task.check_mode), bool(self._task.diff)
-                return run_in_process(self.operation, args, check_mode, diff_mode, self._show)
+                return run_in_process(self.operation, args, check_mode, diff_mode, show)
         wrap_async = bool(self._task.async_val) and not self._connection.has_native_async
         try:
             result: Result = self._execute_module(module_args=args, task_vars=task_vars, wrap_async=wrap_async)
@@ -59,10 +60,6 @@ class OperationAction(ActionBase):  # type: ignore[misc,unused-ignore]
         finally:
             if not wrap_async:
                 self._remove_tmp_path(self._connection._shell.tmpdir)
-
-    def _show(self, line: str) -> None:
-        if not self._task.no_log:
-            Display().display(f"  {line}", color=constants.COLOR_VERBOSE)
 
     @property
     def _is_local(self) -> bool:

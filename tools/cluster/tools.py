@@ -39,6 +39,16 @@ def install_venv(name: str, packages: Sequence[str], python: str = sys.executabl
     return venv
 
 
+def unpacked_python_package(requirement: str) -> Path:
+    """Return a cached folder for PYTHONPATH with this one package, whose own requirements must be installed."""
+    folder = paths.CACHE / "python" / requirement
+    with locked("python"):
+        if not (folder / ".complete").exists():
+            run(sys.executable, "-m", "pip", "install", "--no-deps", "--upgrade", "--target", folder, requirement)
+            (folder / ".complete").touch()
+    return folder
+
+
 def conda_python(version: str) -> str:
     """An optimised build. One that pyenv has compiled takes about a third longer for the same work."""
     return str(conda_prefix(f"python={version}") / "bin" / "python")
