@@ -1,6 +1,7 @@
 """The web server of the tests, in a pod."""
 
 import json
+import threading
 from pathlib import Path
 
 from support import web_server
@@ -29,3 +30,24 @@ class WebPod(ServerPod):
 
     def await_stall(self):
         eventually(lambda: any(entry["name"] == "stalled" for entry in self.log), "the download to stall")
+
+
+class SharedWeb:
+    """Files at one URL for this machine, which has no route to pods, and for a loader that has `helper_pod`."""
+
+    def __init__(self, pod):
+        self._pod, self._local = pod, web_server.WebServer()
+        self.helper_pod = {"containers": [{"name": "loader", "env": [{"name": "http_proxy", "value": pod.endpoint}]}]}
+
+    def __enter__(self):
+        threading.Thread(target=self._local.serve_forever, args=(0.01,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_error):
+        self._local.shutdown()
+        self._local.server_close()
+
+    def publish(self, name, data):
+        self._pod.publish(name, data)
+        self._local.files[name] = data
+        return f"http://127.0.0.1:{self._local.server_port}/{name}"

@@ -5,6 +5,7 @@ PUT /NAME stores a file, PUT /NAME?rules sets how it is served, and GET /log lis
 
 import hashlib
 import json
+import re
 import sys
 import time
 from contextlib import suppress
@@ -39,7 +40,7 @@ class _Handler(BaseHTTPRequestHandler):
         self._answer(200, b"{}")
 
     def do_GET(self):
-        name, _, query = self.path[1:].partition("?")
+        name, _, query = re.sub(r"^(http://[^/]+)?/", "", self.path).partition("?")  # A proxy is sent the whole URL.
         if name == "log":
             return self._answer(200, json.dumps(self.server.log).encode())
         rules, authorization = self.server.rules.get(name, {}), self.headers["Authorization"]

@@ -11,7 +11,7 @@ from .._core.errors import ApiError, InputError, KubetrainError
 from .._core.task import Params
 from .._kube.client import Client
 from .._kube.resources import CLAIM, Object, dig, without_empty
-from .._pods.claim_contents import RECEIPT
+from .._pods.claim_contents import CHANGING, RECEIPT
 from .._programs.loader.receipt import Record, dump_receipt
 
 #: On a new claim. Without it, the dataset role cannot tell from the labels whether a step has run there.
@@ -122,6 +122,15 @@ def patch_claim(client: Client, claim: Object, patch: Object, dry_run: bool = Fa
         raise
 
 
-def note_records(client: Client, claim: Object, records: list[Record] | None) -> Object:
-    receipt = None if records is None else dump_receipt(records, claim_uid=claim["metadata"]["uid"])
-    return patch_claim(client, claim, {"metadata": {"annotations": {RECEIPT: receipt}}})
+def receipt_text(claim: Object, records: list[Record]) -> str:
+    return dump_receipt(records, claim_uid=claim["metadata"]["uid"])
+
+
+def note_records(client: Client, claim: Object, records: list[Record]) -> Object:
+    notes = {RECEIPT: receipt_text(claim, records), CHANGING: None}
+    return patch_claim(client, claim, {"metadata": {"annotations": notes}})
+
+
+def note_changing(client: Client, claim: Object) -> Object:
+    """While files move, no receipt may vouch for either state."""
+    return patch_claim(client, claim, {"metadata": {"annotations": {RECEIPT: None, CHANGING: "true"}}})

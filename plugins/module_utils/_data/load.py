@@ -9,14 +9,15 @@ from .._core.errors import KubetrainError
 from .._core.task import Params, Progress
 from .._kube.client import Client
 from .._kube.resources import CLAIM, POD, Object, dig
-from .._pods.claim_contents import RECEIPT, noted_records
+from .._pods.claim_contents import CHANGING, RECEIPT, noted_records
 from .._programs.loader.problem import Problem
 from .._programs.loader.receipt import Record, displaced, parse_receipt
 from .._programs.loader.tree import is_under
-from .claim import note_records, title
+from .claim import note_changing, note_records, title
 from .holders import Users, holders_of, readers_of, users_of
 from .loader_pod import LOAD, LoaderPod, is_leaving, loader_manifest, pod_name, remove_pod
 from .permissions import as_permitted_user
+from .prediction import predict
 from .session import Denied, Session, in_loader
 from .sources import Source
 
@@ -66,16 +67,12 @@ class Load:
         self._refuse(readers.seeing({f for f in readers.folders if any(is_under(dest, f) for dest in dests)}))
 
     def predict(self) -> Outcome:
-        """Check mode starts no pod, so it knows only what the annotation says."""
         records = noted_records(self._claim) or []
-        held = {record.key for record in records}
-        written = {order.key for order in self._orders if order.key not in held}
-        leaving = displaced(records, self._orders)
-        after = [record for record in records if record not in leaving]
-        outcome = Outcome(self._claim, records, after, written, changed=bool(written or leaving))
-        if self._must_look and not written:
-            outcome.warnings.append("Check mode starts no pod, so verify and refresh were not tried.")
-        return outcome
+        coming = predict(records, self._sources)
+        changed = set(records) != set(coming.records)
+        if self._params["verify"]:
+            coming.warnings.append("Check mode starts no pod, so verify was not tried.")
+        return Outcome(self._claim, records, coming.records, coming.written, [], changed, coming.warnings)
 
     def run(self, progress: Progress) -> Outcome:
         if settled := self._settled():
@@ -120,14 +117,13 @@ class Load:
     def _work(self, session: Session) -> Outcome:
         before = parse_receipt(session.ask("open", orders=[asdict(order) for order in self._orders])["receipt"])[0]
         self._read_claim()
-        self._note(before or None)
+        if before or {RECEIPT, CHANGING} & set(dig(self._claim, "metadata", "annotations") or {}):
+            self._note(before)
         damaged = [path for index, source in enumerate(self._sources) for path in self._stage(session, index, source)]
         plan = session.ask("plan")
         after = parse_receipt(plan["receipt"])[0]
         changed = bool(plan["written"]) or {record.key for record in before} != {record.key for record in after}
-        readers = self._readers() if changed else Users()
-        if changed:
-            self._note(None)  # While files move, no annotation may vouch for either state.
+        readers = self._announce_change(before) if changed else Users()
         if not (self._outcome and self._outcome.changed):
             self._outcome = Outcome(self._claim, before, after, set(plan["written"]), damaged, changed, self._warnings)
         blocked = session.ask("commit", busy_folders=sorted(readers.folders))["blocked"]
@@ -136,13 +132,18 @@ class Load:
         self._outcome.claim, self._outcome.after = self._claim, after
         return self._outcome
 
-    def _note(self, records: list[Record] | None) -> None:
+    def _announce_change(self, before: list[Record]) -> Users:
+        """Marks the claim before it looks for readers, so that a job made meanwhile sees the mark or is seen."""
+        self._claim = note_changing(self._client, self._claim)
+        try:
+            return self._readers()
+        except KubetrainError:
+            self._note(before)
+            raise
+
+    def _note(self, records: list[Record]) -> None:
         noted = noted_records(self._claim)
-        if records is None:
-            outdated = bool(dig(self._claim, "metadata", "annotations", RECEIPT))
-        else:
-            outdated = noted is None or set(noted) != set(records)
-        if outdated:
+        if noted is None or set(noted) != set(records) or dig(self._claim, "metadata", "annotations", CHANGING):
             self._claim = note_records(self._client, self._claim, records)
 
     def _stage(self, session: Session, index: int, source: Source) -> list[str]:

@@ -11,7 +11,7 @@ from .._kube.connection import CONNECTION_OPTIONS
 from .._kube.namespaces import NAMESPACE_OPTIONS, prepare_namespace
 from .._kube.resources import CLAIM, Object
 from .._kube.watch import await_removal
-from .._pods.claim_contents import data_digest, noted_records, parts_annotation
+from .._pods.claim_contents import as_forecast, data_digest, noted_records, parts_annotation
 from .._programs.loader.problem import Problem
 from .._programs.loader.receipt import Record
 from . import claim as claims
@@ -40,13 +40,17 @@ def run(task: Task) -> Result:
 def _converge(client: Client, task: Task, intent: claims.ClaimIntent, sources: list[Source]) -> Result:
     found, claim = _find_or_create(client, task, intent)
     claims.require_usable(claim)
+    forecast = task.forecast if task.check_mode and found else {}
+    claim = as_forecast(claim, forecast)
     sources = match_receipt(sources, noted_records(claim) or [])
     patch = claims.claim_patch(intent, claim) if found else {}
     Load(client, task.params, claim, sources).refuse_swap_under_job()
     if patch:
-        claim = claims.patch_claim(client, claim, patch, task.check_mode)
+        claim = as_forecast(claims.patch_claim(client, claim, patch, task.check_mode), forecast)
     load = Load(client, task.params, claim, sources)
     outcome = load.predict() if task.check_mode else load.run(task.progress)
+    if task.check_mode and outcome.changed:
+        forecast[claim["metadata"]["uid"]] = claims.receipt_text(claim, outcome.after)
     if not task.check_mode and (parts := parts_annotation(outcome.claim, [source.order.key for source in sources])):
         with ignoring(403):  # An account that may only read finds its data unchanged.
             claims.patch_claim(client, outcome.claim, {"metadata": {"annotations": parts}})
@@ -59,11 +63,7 @@ def _converge(client: Client, task: Task, intent: claims.ClaimIntent, sources: l
     if set(outcome.before) - set(outcome.after) and not task.params["force"]:
         _warn_if_partial(task, readers, claim)
     if task.diff_mode and result["changed"]:
-        coming = [_line(s.order.dest, s.order.origin, "new") for s in sources if s.order.key in outcome.written]
-        result["diff"] = {
-            "before": _summary(found, outcome.before),
-            "after": _summary(outcome.claim, outcome.after, coming if task.check_mode else []),
-        }
+        result["diff"] = {"before": _summary(found, outcome.before), "after": _summary(outcome.claim, outcome.after)}
     return result
 
 
@@ -104,7 +104,7 @@ def _warn_of_removals(task: Task, outcome: Outcome, sources: list[Source]) -> No
 
 
 def _report(outcome: Outcome, sources: list[Source]) -> Result:
-    records = {record.key: record for record in outcome.after}
+    records = {record.key: record for record in outcome.after if record.manifest}
     entries = []
     for order in (source.order for source in sources):
         record = records.get(order.key)
@@ -126,16 +126,12 @@ def _report(outcome: Outcome, sources: list[Source]) -> Result:
     }
 
 
-def _line(dest: str, origin: str, version: str) -> str:
-    return f"{dest or '.'} <- {origin} ({version})"
-
-
-def _summary(claim: Object | None, records: list[Record], coming: list[str] | None = None) -> Object:
+def _summary(claim: Object | None, records: list[Record]) -> Object:
     if not claim:
         return {}
     settings = {key: value for key, value in claims.describe(claim).items() if key not in ("uid", "phase")}
-    held = [_line(record.dest, record.origin, record.digest[:12]) for record in records]
-    return {**settings, "sources": sorted(held + (coming or []))}
+    held = [f"{r.dest or '.'} <- {r.origin} ({r.digest[:12] if r.manifest else 'new'})" for r in records]
+    return {**settings, "sources": sorted(held)}
 
 
 def _remove(task: Task) -> Result:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import itertools
 import json
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 
 from .._kube.resources import Object, dig
@@ -36,6 +36,15 @@ def noted_records(claim: Object) -> list[Record] | None:
     return records if document.get("claim_uid") == claim["metadata"]["uid"] else None
 
 
+def as_forecast(claim: Object, forecast: Mapping[str, str]) -> Object:
+    """The claim with the receipt that earlier tasks in check mode would have left on it; see `Task.forecast`."""
+    metadata = claim["metadata"]
+    if metadata["uid"] not in forecast:
+        return claim
+    notes = {key: value for key, value in (metadata.get("annotations") or {}).items() if key != CHANGING}
+    return {**claim, "metadata": {**metadata, "annotations": {**notes, RECEIPT: forecast[metadata["uid"]]}}}
+
+
 def data_digest(records: Iterable[Record], keys: Collection[str] = ()) -> str:
     """Of the sources with these keys, or of all. One that is not loaded yet is stood in for by its key."""
     return _combined(_parts(records, keys))
@@ -47,8 +56,8 @@ def holds(claim: Object, digest: str) -> bool | None:
     None where that cannot be told: the claim has no valid receipt (as while a load moves files), or it has many
     sources and no note of this digest.
 
-    A digest from check mode is the real one if every source was loaded already. Otherwise it is a stand-in that no
-    claim ever holds, so in check mode False is no reason to refuse.
+    A digest from check mode may be of data that is not loaded yet, or a stand-in for it,
+    so in check mode False is no reason to refuse.
     """
     try:
         records = noted_records(claim)

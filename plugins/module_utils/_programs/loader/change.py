@@ -9,7 +9,7 @@ import re
 from dataclasses import dataclass, field, replace
 
 from .problem import Problem
-from .receipt import MAX_SOURCES, Order, Record, displaced
+from .receipt import MAX_SOURCES, Order, Record, displaced, inner_path
 from .tree import (
     FOLDER,
     STATE_FOLDER,
@@ -199,6 +199,7 @@ def _record(volume: Volume, source: Staged) -> Record:
         validator=source.validator,
         address=order.address,
         commit=source.commit,
+        inner=inner_path(order.dest, manifest),
     )
 
 

@@ -50,7 +50,10 @@ def _token(order: Order, secret: dict[str, str]) -> str:
 
 
 class Hub:
-    def __init__(self, order: Order, secret: dict[str, str], progress: Progress) -> None:
+    """With a `timeout`, a question gets one try of that length."""
+
+    def __init__(self, order: Order, secret: dict[str, str], progress: Progress, timeout: float = 0) -> None:
+        self._timeout = timeout
         self._order = order
         self._progress = progress
         self._endpoint = order.endpoint or ENDPOINT
@@ -58,7 +61,7 @@ class Hub:
         self._page = f"{self._endpoint}/{order.repository.removeprefix('models/')}"
         token = _token(order, secret)
         self._has_token = bool(token)
-        self._client = Client(order, secret, token and f"Bearer {token}", self._refusal)
+        self._client = Client(order, secret, token and f"Bearer {token}", self._refusal, timeout)
 
     def pin(self) -> str:
         """The commit that the revision stands for now."""
@@ -113,7 +116,10 @@ class Hub:
                 raise cut_short(len(body), stated)
             return body, response.headers
 
-        body, headers = retrying(attempt, UNREACHABLE)
+        try:
+            body, headers = attempt() if self._timeout else retrying(attempt, UNREACHABLE)
+        except Interrupted as error:
+            raise Problem(f"{error}.") from None
         try:
             value = json.loads(body)
         except (ValueError, RecursionError):

@@ -7,14 +7,20 @@ Every later release must read format 1, and compute the same keys for the same s
 from __future__ import annotations
 
 import json
+import posixpath
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, fields
 from typing import Any
 
 from .problem import Problem
+from .tree import FOLDER, Manifest, digest_of, join
 
 VERSION = 1
 MAX_SOURCES = 300
+#: Fields that a record is stored without while they are empty.
+_OPTIONAL = ("commit", "inner")
+#: All the records must fit in an annotation.
+_MAX_INNER_LENGTH = 80
 
 
 @dataclass(frozen=True)
@@ -28,12 +34,13 @@ class Record:
     size: int
     validator: str = ""  # a hash of the server's version mark, for `refresh: changed`
     address: str = ""  # a hash of the whole URL or path, of which `origin` is only a part
-    commit: str = ""  # of a repository on the Hub; other sources' records are stored without it
+    commit: str = ""  # of a repository on the Hub
+    inner: str = ""  # the path from `dest` to `place`
 
     @property
     def place(self) -> str:
         """The deepest path that is known to hold all its files."""
-        return self.dest
+        return join(self.dest, self.inner)
 
 
 @dataclass(frozen=True)
@@ -63,9 +70,22 @@ class Order:
     exclude: Sequence[str] = ()
 
 
+def inner_path(dest: str, manifest: Manifest) -> str:
+    """For `Record.inner`."""
+    paths = [path for path, entry in manifest.items() if entry.kind != FOLDER]
+    inner = posixpath.commonpath(paths or [dest])[len(dest) :].lstrip("/")
+    while len(json.dumps(inner)) > _MAX_INNER_LENGTH:
+        inner = posixpath.dirname(inner)
+    return inner
+
+
+def validator_of(version: str) -> str:
+    return digest_of([version])[:16] if version else ""
+
+
 def dump_receipt(records: Iterable[Record], **extra: str) -> str:
     sources = [asdict(record) for record in sorted(records, key=lambda record: (record.dest, record.key))]
-    sources = [{name: value for name, value in source.items() if value or name != "commit"} for source in sources]
+    sources = [{name: value for name, value in source.items() if value or name not in _OPTIONAL} for source in sources]
     return json.dumps({"version": VERSION, **extra, "sources": sources}, separators=(",", ":"))
 
 
@@ -86,8 +106,9 @@ def parse_receipt(text: str) -> tuple[list[Record], dict[str, Any]]:
 def displaced(records: Iterable[Record], orders: Iterable[Order]) -> list[Record]:
     """The records that these sources replace: a task states all that sources put at each dest that it names.
 
-    The claim's root is left out, because separate tasks commonly unpack there.
+    At the claim's root, where separate tasks commonly unpack, a source replaces only what came from its URL or path.
     """
     keys = {order.key for order in orders}
     dests = {order.dest for order in orders} - {""}
-    return [record for record in records if record.dest in dests and record.key not in keys]
+    at_root = {order.address for order in orders if not order.dest}
+    return [r for r in records if r.key not in keys and (r.dest in dests if r.dest else r.address in at_root)]

@@ -16,7 +16,7 @@ from .hub import Hub
 from .link import Link
 from .present import PresentFiles
 from .problem import Problem, require_room
-from .receipt import Order, Record
+from .receipt import Order, Record, validator_of
 from .snapshot import Snapshot
 from .tree import (
     EXECUTABLE,
@@ -24,7 +24,6 @@ from .tree import (
     TreeWriter,
     describe_file,
     differing,
-    digest_of,
     join,
     parse_manifest,
     scan,
@@ -35,10 +34,6 @@ from .web import WebSource
 
 _WRONG_CHECKSUM = "Correct the checksum if the data has really changed."
 _CHANGED_IN_TRANSIT = "It changed while it was being sent; run again."
-
-
-def _validator(version: str) -> str:
-    return digest_of([version])[:16] if version else ""
 
 
 class Stager:
@@ -75,14 +70,14 @@ class Stager:
         else:
             source = self._remote_source()
             known = unless_same_as.validator if unless_same_as else ""
-            if known and known == _validator(source.current_version()):
+            if known and known == validator_of(source.current_version()):
                 return None
             manifest, version = self._from_web(source) if isinstance(source, WebSource) else self._from_bucket(source)
         manifest = {join(order.dest, path): entry for path, entry in manifest.items()}
         if order.checksum and not self.warnings:  # a run that took it as finished would not warn
             with open(self._finished, "w", encoding="ascii") as file:
                 file.write(json.dumps(manifest))
-        return Staged(order, self._tree, manifest, _validator(version))
+        return Staged(order, self._tree, manifest, validator_of(version))
 
     def _from_earlier_run(self) -> Staged | None:
         """A run that failed on a later source leaves this one ready. Only a checksum says that it is still current."""

@@ -114,13 +114,19 @@ def rest_of(blob: Blob) -> dict[str, str]:
 
 
 class Client:
-    """`refusal` says what an error reply means for this kind of source."""
+    """`refusal` says what an error reply means for this kind of source. A `timeout` of 0 is the usual one."""
 
     def __init__(
-        self, order: Order, secret: dict[str, str], authorization: str, refusal: Callable[[Any], Exception]
+        self,
+        order: Order,
+        secret: dict[str, str],
+        authorization: str,
+        refusal: Callable[[Any], Exception],
+        timeout: float = 0,
     ) -> None:
         self._secret_name = order.secret
         self._refusal = refusal
+        self._timeout = timeout or TIMEOUT_SECONDS
         self._headers = {"User-Agent": "kubetrain-loader", "Accept": "*/*"}
         if authorization:
             if not (authorization.isascii() and authorization.isprintable()):
@@ -137,7 +143,7 @@ class Client:
     def open(self, url: str, headers: dict[str, str]) -> Any:
         request = urllib.request.Request(url, headers={**self._headers, **headers})
         try:
-            return self._opener.open(request, timeout=TIMEOUT_SECONDS)
+            return self._opener.open(request, timeout=self._timeout)
         except urllib.error.HTTPError as error:
             if error.code == 416 and "Range" in headers:
                 return error

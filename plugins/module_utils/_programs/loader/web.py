@@ -57,7 +57,7 @@ def refusal(response: Any) -> Exception:
 
 
 class WebSource:
-    def __init__(self, order: Order, secret: dict[str, str], progress: Progress) -> None:
+    def __init__(self, order: Order, secret: dict[str, str], progress: Progress, timeout: float = 0) -> None:
         url = urlsplit(order.url)
         safe = "%/:=&?~+!$,;'@()*[]"
         self._url = url._replace(
@@ -65,7 +65,7 @@ class WebSource:
         ).geturl()
         self._order = order
         self._progress = progress
-        self._client = Client(order, secret, _authorization(order, secret), refusal)
+        self._client = Client(order, secret, _authorization(order, secret), refusal, timeout)
         self._parts = Parts(self._open)
 
     def current_version(self) -> str:
