@@ -52,7 +52,12 @@ def task_surroundings(environment: Mapping[str, Any], folder: str) -> Iterator[N
 
 
 def run_in_process(
-    operation: Operation, args: Params, check_mode: bool, diff_mode: bool, show: Callable[[str], None]
+    operation: Operation,
+    args: Params,
+    check_mode: bool,
+    diff_mode: bool,
+    show: Callable[[str], None],
+    forecast: dict[str, str] | None = None,
 ) -> Result:
     """Validates the arguments, runs the operation, and masks secrets in its progress and its result."""
     validation = ArgumentSpecValidator(operation.argument_spec, **operation.rules).validate(args)
@@ -67,7 +72,8 @@ def run_in_process(
         prefix = "Unsupported parameters: " if isinstance(validation.errors[0], UnsupportedError) else ""
         result: Result = {"changed": False, "failed": True, "msg": prefix + validation.errors.msg}
     else:
-        task = Task(validation.validated_parameters, check_mode, diff_mode, progress, warnings.append, secrets.add)
+        params, forecast = validation.validated_parameters, {} if forecast is None else forecast
+        task = Task(params, check_mode, diff_mode, progress, warnings.append, secrets.add, forecast)
         result = operation.execute(task)
     if warnings:
         result["warnings"] = list(dict.fromkeys(warnings))

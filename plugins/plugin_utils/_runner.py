@@ -10,14 +10,17 @@ from __future__ import annotations
 import os
 import sys
 from contextlib import nullcontext
+from functools import partial
 from typing import Any, ClassVar
 
 from ansible import constants
 from ansible.errors import AnsibleError
 from ansible.plugins.action import ActionBase
 
-from ..module_utils._core.task import Operation, Result
+from ..module_utils._core.entry import FORECAST_KEY, packed, unpacked
+from ..module_utils._core.task import Operation, Params, Result
 from ..module_utils._kube.connection import HAS_KUBERNETES
+from ._forecast import Forecast, drop_forecast, with_forecast
 from ._in_process import plain, run_in_process, task_surroundings
 from ._playbook_watch import ending_with_playbook
 from ._progress import showing_progress
@@ -46,20 +49,33 @@ class OperationAction(ActionBase):  # type: ignore[misc,unused-ignore]
 
     def _run_operation(self, task_vars: dict[str, Any]) -> Result:
         args = self.operation.locate_files(plain(task_arguments(self._task.args)), self._locate)
-        if self._runs_in_controller(task_vars):
-            environment: dict[str, Any] = {}
-            self._compute_environment_string(environment)
-            folder, is_silent = self._loader.get_basedir(), bool(self._task.no_log)
-            with task_surroundings(environment, folder), showing_progress(is_silent) as show:
-                check_mode, diff_mode = bool(self._task.check_mode), bool(self._task.diff)
-                return run_in_process(self.operation, args, check_mode, diff_mode, show)
-        wrap_async = bool(self._task.async_val) and not self._connection.has_native_async
+        run = self._in_controller if self._runs_in_controller(task_vars) else partial(self._as_module, task_vars)
         try:
-            result: Result = self._execute_module(module_args=args, task_vars=task_vars, wrap_async=wrap_async)
-            return result
+            result = with_forecast(partial(run, args)) if self._task.check_mode else run(args, {})
         finally:
-            if not wrap_async:
+            if not self._wraps_async:
                 self._remove_tmp_path(self._connection._shell.tmpdir)
+        if result.get("changed") and not (self._task.check_mode or task_vars.get("ansible_check_mode")):
+            drop_forecast()  # A real run has moved on from what its single tasks in check mode foresaw.
+        return result
+
+    def _in_controller(self, args: Params, forecast: Forecast) -> Result:
+        environment: dict[str, Any] = {}
+        self._compute_environment_string(environment)
+        folder, is_silent = self._loader.get_basedir(), bool(self._task.no_log)
+        with task_surroundings(environment, folder), showing_progress(is_silent) as show:
+            check_mode, diff_mode = bool(self._task.check_mode), bool(self._task.diff)
+            return run_in_process(self.operation, args, check_mode, diff_mode, show, forecast)
+
+    def _as_module(self, task_vars: dict[str, Any], args: Params, forecast: Forecast) -> Result:
+        args = {**args, **({FORECAST_KEY: packed(forecast)} if forecast else {})}
+        result: Result = self._execute_module(module_args=args, task_vars=task_vars, wrap_async=self._wraps_async)
+        forecast.update(unpacked(result.pop(FORECAST_KEY, None)))
+        return result
+
+    @property
+    def _wraps_async(self) -> bool:
+        return bool(self._task.async_val) and not self._connection.has_native_async
 
     @property
     def _is_local(self) -> bool:

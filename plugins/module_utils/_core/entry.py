@@ -3,6 +3,9 @@
 
 from __future__ import annotations
 
+import base64
+import json
+
 from ansible.module_utils.basic import AnsibleModule
 
 from .masking import Mask, is_wordlike
@@ -14,14 +17,28 @@ try:
 except ImportError:
     register_secret = None
 
+#: Carries `Task.forecast` in the arguments and in the result. Neither end lets Ansible show it.
+FORECAST_KEY = "_forecast"
+
+
+def packed(forecast: dict[str, str]) -> str:
+    """Encoded, so that masking finds no secret in it to replace."""
+    return base64.b64encode(json.dumps(forecast).encode()).decode()
+
+
+def unpacked(text: str | None) -> dict[str, str]:
+    return dict(json.loads(base64.b64decode(text))) if text else {}
+
 
 def run_module(operation: Operation) -> None:
     """Validates the task's arguments, runs the operation and exits with its result."""
+    forecast: dict[str, str] = {}
 
     class Module(AnsibleModule):  # type: ignore[misc,unused-ignore]
         def _load_params(self) -> None:
             # Validation errors and the system log echo the arguments, so masking must start before either.
             super()._load_params()
+            forecast.update(unpacked(self.params.pop(FORECAST_KEY, None)))
             for secret in operation.secret_values(self.params):
                 self.hide(secret)
 
@@ -34,13 +51,17 @@ def run_module(operation: Operation) -> None:
             self.warn(Mask(self.no_log_values).text(warning))
 
     module = Module(argument_spec=dict(operation.argument_spec), supports_check_mode=True, **operation.rules)
-    task = Task(module.params, module.check_mode, module._diff, warn=module.warn_masked, hide=module.hide)
+    task = Task(
+        module.params, module.check_mode, module._diff, warn=module.warn_masked, hide=module.hide, forecast=forecast
+    )
     outcome = operation.execute(task)
     mask = Mask(module.no_log_values)
     result = mask.result(outcome)
     # Ansible would blank a word out of names and paths too. It echoes the arguments, so those are masked here instead.
     module.params = mask.result(module.params, "invocation")
     module.no_log_values -= set(filter(is_wordlike, module.no_log_values))
+    if module.check_mode and forecast:
+        result[FORECAST_KEY] = packed(forecast)
     if result.pop("failed", False):
         module.fail_json(**result)
     module.exit_json(**result)
