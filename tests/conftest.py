@@ -4,11 +4,14 @@ import sys
 from pathlib import Path
 
 import pytest
+from ansible_collections.kubetrain.core.tools.cluster.environment import NO_OUTSIDE_REGISTRY
 from hypothesis import HealthCheck, settings
 
 sys.path.insert(0, str(Path(__file__).parent))  # For `support`.
 
 from support import releases
+
+os.environ.update(NO_OUTSIDE_REGISTRY)  # Also in a shell whose .sandbox/env is out of date.
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=100, suppress_health_check=list(HealthCheck)

@@ -17,9 +17,9 @@ LAYERS = {
     "": [
         ["_programs", "_core"],
         ["_kube"],
-        ["_pods"],
+        ["_pods", "_image"],
         ["_jobs"],
-        ["_data", "_image", "_gpu", "_serving"],
+        ["_data", "_gpu", "_serving"],
         ["_pruning"],
     ],
     "_jobs/": [

@@ -17,6 +17,8 @@ CLUSTER_FILE = paths.SANDBOX / "env"
 
 # They would win over KUBECONFIG, and send a test to the user's own cluster.
 _FORGET_CREDENTIALS = r"unset KUBERNETES_SERVICE_HOST $(env | sed -n 's/^\(K8S_AUTH_[A-Z0-9_]*\)=.*/\1/p')"
+#: Jobs look up moving tags, such as that of `busybox`. Nothing can listen on port 0, so that fails at once.
+NO_OUTSIDE_REGISTRY = {"KUBETRAIN_REGISTRY_PROXY": "http://127.0.0.1:0"}
 
 
 def write_tools_file() -> None:
@@ -50,6 +52,7 @@ def _tool_lines() -> list[str]:
         # Or every process would compile the collection and the tests anew.
         "unset PYTHONDONTWRITEBYTECODE",
         *_exports({"MYPY_CACHE_DIR": paths.CACHE / "mypy"}),
+        *_exports(NO_OUTSIDE_REGISTRY),
         # ansible-core 2.19 draws this warning from new releases of cryptography, at every start.
         *_exports({"PYTHONWARNINGS": "ignore:DSA is deprecated"}),
         *(f'[ -n "${{{name}:-}}" ] || export {name}={shlex.quote(str(path))}' for name, path in folders.items()),

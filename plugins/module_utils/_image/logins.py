@@ -10,6 +10,7 @@ import shutil
 import subprocess
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -110,6 +111,24 @@ class Logins:
             return None
         except (subprocess.TimeoutExpired, ValueError, KeyError, TypeError):
             raise InputError(f"{program} gave no usable login for {registry}. Log in again.") from None
+
+
+def login_in_secret(secret: Mapping[str, Any], image: ImageName) -> Login | None:
+    """What the kubelet would take from a pull Secret. No credential helper that it names is run."""
+    data = secret.get("data") or {}
+    try:
+        content = json.loads(base64.b64decode(data.get(".dockerconfigjson") or data[".dockercfg"]))
+        auths = content["auths"] if ".dockerconfigjson" in data else content
+        matching = {
+            key.replace(host, image.registry): entry
+            for key, entry in auths.items()
+            if "*" in (host := registry_key(key))
+            and host.count(".") == image.registry.count(".")
+            and fnmatchcase(image.registry, host)
+        }
+        return _stored_login({**matching, **auths}, image, Path())
+    except (InputError, ValueError, KeyError, TypeError, AttributeError, RecursionError):
+        return None
 
 
 def _login_key(registry: str) -> str:

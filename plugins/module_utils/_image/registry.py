@@ -39,13 +39,15 @@ class Manifest:
 
 
 class Repository:
-    def __init__(self, name: ImageName, access: Access, may_be_new: bool = False) -> None:
+    def __init__(
+        self, name: ImageName, access: Access, may_be_new: bool = False, session_type: type[Session] = Session
+    ) -> None:
         self.name = name
         #: Docker Hub and Quay deny even its owner a repository that does not exist yet. So a denied look-up finds
         #: nothing, and a login that truly lacks rights is refused when it comes to push.
         self.may_be_new = may_be_new
         self.was_denied = False
-        self._session = Session(name, access)
+        self._session = session_type(name, access)
 
     def digest_of(self, version: str) -> str | None:
         # HEAD, because Docker Hub counts each GET as a pull.

@@ -29,7 +29,15 @@ MAX_ANSWER_BYTES = 4 * 1024 * 1024  # what registries allow a manifest
 _PASSING_TROUBLE = (429, 500, 502, 503, 504)
 
 
-class Denied(KubetrainError):
+class Refused(KubetrainError):
+    """The registry wants a login, or a better one."""
+
+
+class LoginNeeded(Refused):
+    """No login was sent."""
+
+
+class Denied(Refused):
     """The login is good, but the registry does not allow it this request."""
 
 
@@ -55,6 +63,8 @@ class _KeepMethod(HTTPRedirectHandler):
 
 
 class Session:
+    ways_to_log_in = "Give a username and password, or run:"
+
     def __init__(self, image: ImageName, access: Access) -> None:
         self.image = image
         self._access = access
@@ -79,7 +89,7 @@ class Session:
             login = None
             # Some registries answer 403, not 401, to a token that lacks the scope.
             if response.status in (401, 403):
-                login = self._access.logins.find(self.image)
+                login = self._login()
                 if self._answer_challenge(response, login, self._scopes(method, path)):
                     response = self._send(method, path, headers or {}, body)
         except (OSError, HTTPException, ValueError) as error:
@@ -99,6 +109,13 @@ class Session:
             advice = "Set ca_cert for a private authority, or validate_certs to false for a registry without TLS."
         return KubetrainError(f"Cannot reach the registry {self.image.registry}: {reason}. {advice}")
 
+    def _login(self) -> Login | None:
+        return self._access.logins.find(self.image)
+
+    def _proxies(self) -> dict[str, str] | None:
+        """None stands for those of the environment."""
+        return None
+
     @cached_property
     def _opener(self) -> OpenerDirector:
         """One for all requests: Ansible's open_url would load every trusted certificate for each."""
@@ -107,7 +124,7 @@ class Session:
             tls.load_default_certs()
         if self._access.ca_cert:
             tls.load_verify_locations(self._access.ca_cert)
-        proxies = ProxyHandler({} if is_loopback(self.image.registry) else None)
+        proxies = ProxyHandler({} if is_loopback(self.image.registry) else self._proxies())
         return build_opener(HTTPSHandler(context=tls), proxies, _KeepMethod())
 
     def _send(self, method: str, path: str, headers: Mapping[str, str], body: bytes | IO[bytes] | None) -> Response:
@@ -116,33 +133,42 @@ class Session:
         try:
             return self._open(method, url, {**headers, **authorization}, body)
         except OSError as error:
-            lacks_tls = isinstance(getattr(error, "reason", error), (ssl.SSLError, ConnectionResetError))
-            if self._strict or self._scheme == "http" or not lacks_tls:
+            if self._scheme == "http" or not self._may_lack_tls(getattr(error, "reason", error)):
                 raise
         self._scheme = "http"
         return self._send(method, path, headers, body)
 
+    def _may_lack_tls(self, reason: object) -> bool:
+        return not self._strict and isinstance(reason, (ssl.SSLError, ConnectionResetError))
+
     def _open(self, method: str, url: str, headers: Mapping[str, str], body: bytes | IO[bytes] | None) -> Response:
         pauses = iter(RETRY_PAUSES)
         while True:
-            if body is not None and not isinstance(body, bytes):
-                body.seek(0)
-            request = Request(url, body, {"User-Agent": "kubetrain.core"}, method=method)
-            for name, value in headers.items():
-                # A blob is often a redirect to a bucket, which must not see the login.
-                (request.add_unredirected_header if name == "Authorization" else request.add_header)(name, value)
             try:
-                response: HTTPResponse = self._opener.open(request, timeout=TIMEOUT)
-            except HTTPError as error:
-                if error.status not in _PASSING_TROUBLE or (pause := next(pauses, None)) is None:
-                    return error
-                time.sleep(pause)
+                response = self._open_once(self._request(method, url, headers, body), TIMEOUT)
+                if response.status not in _PASSING_TROUBLE or (pause := next(pauses, None)) is None:
+                    return response
             except OSError as error:
                 if not self._may_pass(getattr(error, "reason", error)) or (pause := next(pauses, None)) is None:
                     raise
-                time.sleep(pause)
-            else:
-                return response
+            time.sleep(pause)
+
+    @staticmethod
+    def _request(method: str, url: str, headers: Mapping[str, str], body: bytes | IO[bytes] | None) -> Request:
+        if body is not None and not isinstance(body, bytes):
+            body.seek(0)
+        request = Request(url, body, {"User-Agent": "kubetrain.core"}, method=method)
+        for name, value in headers.items():
+            # A blob is often a redirect to a bucket, which must not see the login.
+            (request.add_unredirected_header if name == "Authorization" else request.add_header)(name, value)
+        return request
+
+    def _open_once(self, request: Request, timeout: float) -> Response:
+        try:
+            response: HTTPResponse = self._opener.open(request, timeout=timeout)
+        except HTTPError as error:
+            return error
+        return response
 
     def _may_pass(self, reason: object) -> bool:
         if isinstance(reason, ConnectionResetError):  # which is also how a registry without TLS answers a handshake
@@ -170,7 +196,9 @@ class Session:
 
     def _fetch_token(self, terms: Mapping[str, str], scopes: list[str], login: Login | None) -> str:
         realm = terms.get("realm", "")
-        if not realm.startswith("https://" if self._strict else ("https://", "http://")):
+        is_exposed = login and self._access.is_strict(urlsplit(realm).netloc)
+        is_plain_allowed = self._scheme == "http" or not self._strict
+        if not realm.startswith(("https://", "http://") if is_plain_allowed and not is_exposed else "https://"):
             raise KubetrainError(f"The registry {self.image.registry} asks for a login at {realm!r}, without TLS.")
         query = [("service", terms.get("service", "")), *(("scope", scope) for scope in scopes)]
         if login and login.is_refresh_token:
@@ -197,13 +225,11 @@ class Session:
     def _refused(self, login: Login | None, response: Response) -> KubetrainError:
         registry, repository, answer = self.image.registry, self.image.repository, _describe(response)
         if login:
-            return KubetrainError(
+            return Refused(
                 f"The registry refused the login {login.username!r} for {repository} ({answer}). "
                 "Check the password, and that the account may use this repository."
             )
-        return KubetrainError(
-            f"{repository} needs a login ({answer}). Give a username and password, or run: docker login {registry}"
-        )
+        return LoginNeeded(f"{repository} needs a login ({answer}). {self.ways_to_log_in} docker login {registry}")
 
 
 def _merged(scopes: list[str]) -> list[str]:

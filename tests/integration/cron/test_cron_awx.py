@@ -46,6 +46,7 @@ class Awx:
             (private / name).write_text(text)
         # No kubeconfig and no backend. The helper images are what an execution environment would name.
         kept = ("PATH", "ANSIBLE_COLLECTIONS_PATH", "KUBETRAIN_SUPERVISOR_IMAGE", "KUBETRAIN_LOADER_IMAGE")
+        kept += ("KUBETRAIN_REGISTRY_PROXY",)
         env = {**{name: os.environ[name] for name in kept}, "HOME": str(private), "LC_ALL": "C.UTF-8"}
         command = ["run", private, "--playbook=site.yml", "--json", "--cmdline=-v -e @answers.yml"]
         done = subprocess.run(
