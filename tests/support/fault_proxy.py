@@ -72,6 +72,18 @@ class FaultProxy(socketserver.ThreadingTCPServer):
         self.fault = decide
         return hit
 
+    def meanwhile(self, is_moment, act):
+        """Holds up the first request of which `is_moment` holds, and all after it, until `act` has returned."""
+        results = []
+
+        def decide(request):
+            if not results and is_moment(request):
+                results.append(None)
+                results[0] = act()
+
+        self.fault = decide
+        return results
+
     def heal(self):
         self.fault = lambda request: None
 

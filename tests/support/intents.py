@@ -3,9 +3,13 @@
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 from ansible_collections.kubetrain.core.plugins.module_utils._jobs.importers import definition
 from ansible_collections.kubetrain.core.plugins.module_utils._jobs.kinds import KINDS
+from ansible_collections.kubetrain.core.plugins.module_utils._jobs.model.inputs import Inputs
 from ansible_collections.kubetrain.core.plugins.module_utils._jobs.model.job import Job
 from ansible_collections.kubetrain.core.plugins.module_utils._jobs.model.reading import read_intent
+from ansible_collections.kubetrain.core.plugins.module_utils._jobs.observe.status import Observation
 from ansible_collections.kubetrain.core.plugins.module_utils._jobs.operations.job import job_operation
+from ansible_collections.kubetrain.core.plugins.module_utils._jobs.reconcile.course import course_of
+from ansible_collections.kubetrain.core.plugins.module_utils._jobs.reconcile.past import Past
 from ansible_collections.kubetrain.core.plugins.module_utils._jobs.schedule.timing import read_timing
 from ansible_collections.kubetrain.core.plugins.module_utils._pods.builder import build_pod
 
@@ -41,6 +45,10 @@ def render(intent, backend="native"):
 def pod_of(intent, role):
     """The pod that the options make, before a framework or a backend adds to it."""
     return build_pod(intent.recipe(role))
+
+
+def is_kept(intent, job):
+    return course_of(intent, job, Past(), Observation, Inputs).keeps
 
 
 def job_of(anchor, module="tfjob", backend="native"):

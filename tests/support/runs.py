@@ -56,6 +56,14 @@ class Lab:
     def train(self, model="a", module="tfjob", **options):
         return self.tasks.ok(module, **self.job(model, **options))
 
+    def prune(self, **options):
+        """The names of the runs that went."""
+        done = self.tasks.ok("job_prune", **{"names": ["train"], "delete_outputs": True, **options})
+        return [run["run_name"] for run in done["removed"]]
+
+    def folders(self):
+        return self.sh("ls runs").split()
+
     def history(self, **options):
         return self.tasks.ok("job_info", history=True, **options)["runs"]
 

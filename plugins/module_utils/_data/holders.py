@@ -6,7 +6,7 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from typing import Any
 
@@ -14,10 +14,13 @@ from .._core.errors import ApiError
 from .._jobs.backends.jobset import JOB_SET
 from .._jobs.kinds import KINDS
 from .._jobs.model.job import Job
+from .._jobs.model.state import FAILED
+from .._jobs.observe.looking import observe
 from .._kube.client import Client
-from .._kube.resources import JOB, POD, Object, dig, without_empty
+from .._kube.resources import CRON_JOB, JOB, POD, Object, dig, without_empty
 from .._programs.common.names import (
     JOB_LABEL,
+    KIND_LABEL,
     ROLE_LABEL,
     ROLE_VARIABLE_PREFIX,
     RUN_VARIABLE,
@@ -88,6 +91,12 @@ class JobHolder:
     job: Job
     folders: frozenset[str]
     pod_specs: Sequence[Object]
+    #: It has stopped, and the next run of its task carries it on.
+    is_interrupted: bool = False
+
+    @property
+    def is_finished(self) -> bool:
+        return self.job.state.finished and not self.is_interrupted
 
     @property
     def name(self) -> str:
@@ -97,7 +106,8 @@ class JobHolder:
         return self.job.uid in owner_uids(holder.pod)
 
     def __str__(self) -> str:
-        return f"{self.job.name} ({self.job.state.phase})"
+        state = "interrupted, and its task resumes it" if self.is_interrupted else self.job.state.phase
+        return f"{self.job.name} ({state})"
 
 
 @dataclass(frozen=True)
@@ -106,6 +116,8 @@ class Users:
     jobs: Sequence[JobHolder] = ()
     #: The account may not list jobs, so one that has no pod is missed.
     partial: bool = field(default=False, compare=False)
+    #: The jobs that have used it, and will not again.
+    finished: Sequence[JobHolder] = field(default=(), compare=False)
 
     def __bool__(self) -> bool:
         return bool(self.pods or self.jobs)
@@ -142,9 +154,13 @@ def holders_of(client: Client, claim: Object, fields: str = "") -> list[Holder]:
 
 
 def users_of(client: Client, claim: Object, pods: Sequence[Holder]) -> Users:
-    """These pods, and every unfinished job, suspended and queued ones included."""
+    """These pods, and every unfinished job: suspended, queued and interrupted ones too."""
     jobs, partial = _holding_jobs(client, claim, scheduled=False)
-    return Users(pods, [holder for holder in jobs if not holder.job.state.finished], partial)
+    failed = [holder.job for holder in jobs if holder.job.record and holder.job.state.phase == FAILED]
+    resuming = {uid for uid, seen in observe(client, failed).items() if seen.will_resume}
+    jobs = [replace(holder, is_interrupted=holder.job.uid in resuming) for holder in jobs]
+    finished = [holder for holder in jobs if holder.is_finished]
+    return Users(pods, [holder for holder in jobs if not holder.is_finished], partial, finished)
 
 
 def readers_of(client: Client, claim: Object) -> Users:
@@ -155,11 +171,16 @@ def readers_of(client: Client, claim: Object) -> Users:
 
 def schedules_of(client: Client, claim: Object) -> list[str]:
     """A schedule never finishes, and is meant to meet new data, so only its runs count as users."""
-    return [holder.job.name for holder in _holding_jobs(client, claim, scheduled=True)[0]]
+    return [holder.job.name for holder in scheduled_users(client, claim).jobs]
+
+
+def scheduled_users(client: Client, claim: Object) -> Users:
+    schedules, partial = _holding_jobs(client, claim, scheduled=True)
+    return Users((), schedules, partial)
 
 
 def _holding_jobs(client: Client, claim: Object, scheduled: bool) -> tuple[list[JobHolder], bool]:
-    """Whoever made them. Also tells whether Kubernetes's own Jobs were out of reach."""
+    """Whoever made them. Also tells whether Kubernetes's own Jobs or CronJobs were out of reach."""
     kinds = [kind for kind in KINDS.values() if bool(kind.runs) == scheduled]
     backends = {backend.resource: (kind, backend) for kind in kinds for backend in kind.backends}
     found, partial = [], False
@@ -169,14 +190,21 @@ def _holding_jobs(client: Client, claim: Object, scheduled: bool) -> tuple[list[
         except ApiError as error:
             if error.status not in (403, 404):  # An operator may be absent, or out of this user's reach.
                 raise
-            partial = partial or resource == JOB
+            partial = partial or resource in (JOB, CRON_JOB)
             continue
         for anchor in anchors:
             specs = [spec for spec in _pod_specs(anchor.get("spec")) if _volumes(spec, claim)]
             if specs and not is_deleted(anchor) and not _is_role(anchor):
-                job = Job(kind, backend, anchor)
+                job = _as_its_kind(Job(kind, backend, anchor))
                 found.append(JobHolder(job, _folders(specs, claim, job.run_name), specs))
     return found, partial
+
+
+def _as_its_kind(job: Job) -> Job:
+    """Kinds share resources, and each judges its pods in its own way."""
+    kind = KINDS.get(job.labels.get(KIND_LABEL, ""), job.kind)
+    backend = next((backend for backend in kind.backends if backend.resource == job.backend.resource), None)
+    return Job(kind, backend, job.anchor) if backend else job
 
 
 def _is_role(anchor: Object) -> bool:

@@ -56,6 +56,14 @@ class Entry:
     claim: Object | None = None
 
     @property
+    def age(self) -> tuple[str, str]:
+        """Sorts oldest first."""
+        if self.run:
+            return self.run.age
+        assert self.seen is not None
+        return self.seen.job.anchor["metadata"]["creationTimestamp"], self.seen.job.name
+
+    @property
     def result(self) -> Object:
         if self.run is None:
             assert self.seen is not None
@@ -110,7 +118,7 @@ def list_entries(client: Client, selection: Selection, log_lines: int = 0) -> li
         for job in _anchors(client, replace(selection, selectors=[JOB_LABEL]), kinds):
             records.pop((job.namespace, str(job.run_name)), None)
     entries += [claims.entry(None, run.without_job()) for run in records.values()]
-    return sorted(entries, key=_age, reverse=True)
+    return sorted(entries, key=lambda entry: entry.age, reverse=True)
 
 
 def observe_everywhere(client: Client, jobs: Sequence[Job]) -> Iterator[Observation]:
@@ -131,13 +139,6 @@ class _Claims:
     def entry(self, seen: Observation | None, run: Run) -> Entry:
         claim = self.get(run.result["namespace"], run.claim)
         return Entry(seen, run, claim if run.is_on(claim) else None)
-
-
-def _age(entry: Entry) -> tuple[str, str]:
-    if entry.run:
-        return entry.run.age
-    assert entry.seen is not None
-    return entry.seen.job.anchor["metadata"]["creationTimestamp"], entry.seen.job.name
 
 
 def _anchors(client: Client, selection: Selection, kinds: Iterable[JobKind], fields: str = "") -> list[Job]:

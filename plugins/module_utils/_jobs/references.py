@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from .._core.errors import KubetrainError
 from .._kube.client import Client, ignoring
 from .listing import Selection, list_jobs
-from .model.output import job_of_run
+from .model.output import job_of_run, run_of_folder
 from .model.state import FAILED, SUCCEEDED
 from .observe.looking import look_at
 from .runs.holds import Place, holding
@@ -37,11 +37,11 @@ def relying_on(
 
 def _unfinished(client: Client, path: str, recorded: Run | None) -> Iterator[str]:
     """Without `output` too, a folder that has a run's name is that run's."""
-    for name in filter(job_of_run, path.split("/")):
+    for name in dict.fromkeys(filter(None, (run_of_folder(path), *filter(job_of_run, path.split("/"))))):
         run = recorded if recorded and recorded.run_name == name else None
         phase = SUCCEEDED if run and run.succeeded else _phase_of_job(client, name) or (run and FAILED)
         if phase == FAILED:
-            yield f"its run {name} did not succeed, so the folder holds no finished model. Resume it, or choose another."
+            yield f"its run {name} did not succeed, so it holds no finished model. Resume it, or choose another."
         elif phase and phase != SUCCEEDED:
             yield f"its run {name} is {phase}, so the model is not finished. Give the job's task wait: true."
 
@@ -49,7 +49,7 @@ def _unfinished(client: Client, path: str, recorded: Run | None) -> Iterator[str
 def _phase_of_job(client: Client, run_name: str) -> str | None:
     """A record lags behind its job until a task has seen that end."""
     with ignoring(403):
-        for job in list_jobs(client, Selection(client.namespace, [str(job_of_run(run_name))])):
+        for job in list_jobs(client, Selection(client.namespace, [job_of_run(run_name) or run_name])):
             if job.run_name == run_name:
                 return look_at(client, job).state.phase
     return None

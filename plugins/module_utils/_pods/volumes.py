@@ -6,9 +6,11 @@ from __future__ import annotations
 import base64
 import hashlib
 import json
+import posixpath
 
 from .._kube.resources import CONFIG_MAP, SECRET, Object, dig, without_empty
 from .claim_mounts import ClaimMount
+from .helper_pods import all_containers
 from .mounts import Mounts
 from .templates import literal, main_container
 
@@ -55,6 +57,27 @@ def mounted_claims(pod: Object) -> dict[str, ClaimMount]:
         # What subPathExpr names differs from pod to pod.
         if claims.get(entry.get("name")) and isinstance(entry.get("mountPath"), str) and "subPathExpr" not in entry
     }
+
+
+def claim_mounts_of(pod: Object) -> list[ClaimMount]:
+    """Of all its containers, but for those whose folder differs from pod to pod."""
+    sources = {volume.get("name"): volume.get("persistentVolumeClaim") for volume in pod["spec"].get("volumes") or []}
+    return [
+        ClaimMount(
+            str(source.get("claimName")),
+            posixpath.normpath(f"/{entry.get('subPath') or ''}").lstrip("/") or None,
+            bool(entry.get("readOnly") or source.get("readOnly")),
+        )
+        for container in all_containers(pod)
+        for entry in container.get("volumeMounts") or []
+        if isinstance(source := sources.get(entry.get("name")), dict) and "subPathExpr" not in entry
+    ]
+
+
+def overlap(first: str, second: str) -> bool:
+    """Whether one folder of a claim holds the other. The empty one is the whole claim."""
+    shorter, longer = sorted((first, second), key=len)
+    return not shorter or f"{longer}/".startswith(f"{shorter}/")
 
 
 def config_maps(job: str, mounts: Mounts) -> list[Object]:

@@ -1,17 +1,18 @@
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""Which jobs and runs go, and which of those are spared. Pure."""
+"""Which jobs and runs a policy lets go. Pure."""
 
 from __future__ import annotations
 
 import re
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from .._core import values
 from .._core.errors import InputError
 from .._core.task import Params
 from .._jobs.listing import Entry
+from .._jobs.model.state import SUCCEEDED
+from .._jobs.runs.run import Run
 from .._programs.common.causes import DELETED
 from .._programs.common.names import JOB_LABEL
 from .._programs.common.times import seconds_between
@@ -35,47 +36,47 @@ class Policy:
         return cls(keep_last, _seconds(params["older_than"]), params["delete_outputs"])
 
 
-def expired(entries: Iterable[Entry], policy: Policy, now: str) -> Iterator[Entry]:
-    """`entries` come newest first."""
-    counted: Counter[tuple[str, str]] = Counter()
+def expired(entries: Sequence[Entry], policy: Policy, now: str) -> Iterator[tuple[Entry, str | None]]:
+    """Those past `keep_last` and `older_than`, each with why its name still needs it. All come newest first."""
+    names: dict[tuple[str, str], list[Entry]] = {}
+    for entry in entries:
+        names.setdefault((entry.result["kind"], entry.result["labels"][JOB_LABEL]), []).append(entry)
+    found = {id(entry): reason for named in names.values() for entry, reason in _of_one_name(named, policy, now)}
+    return ((entry, found[id(entry)]) for entry in entries if id(entry) in found)
+
+
+def _of_one_name(entries: Sequence[Entry], policy: Policy, now: str) -> Iterator[tuple[Entry, str | None]]:
+    counted, has_success = 0, False
+    last_success = [entry.run for entry in entries if entry.run and entry.run.succeeded][:1]
     for entry in entries:
         result, run = entry.result, entry.run
-        if entry.seen and not _has_ended(entry):
+        if entry.seen and (not entry.seen.state.finished or entry.seen.will_resume):
+            continue
+        if run and run.is_pruned and not policy.delete_outputs:
             continue
         if run and run.is_being_pruned:  # An earlier task was cut off, and the folder may be half gone.
-            yield from [entry] * policy.delete_outputs
+            yield entry, None
             continue
-        name = result["kind"], result["labels"][JOB_LABEL]
         # A run whose claim has gone must not take the place of one that is of use.
         is_void = run is not None and entry.claim is None
-        is_past = counted[name] >= policy.keep_last
+        is_past = counted >= policy.keep_last
         # Nor must one whose job was deleted unfinished.
-        counted[name] += not is_void and result["reason"] != DELETED
+        counted += not is_void and result["reason"] != DELETED
+        reason = None if is_void or not policy.keep_last else _still_needed(entry, has_success, last_success)
+        has_success |= not is_void and result["phase"] == SUCCEEDED
         age = seconds_between(result["completion_time"] or result["creation_time"], now)
         if (is_void or is_past) and max(age, 0) >= policy.older_than:
-            yield entry
+            yield entry, reason
 
 
-def is_wanted_again(entry: Entry, entries: Iterable[Entry], policy: Policy) -> bool:
-    """Whether its task has gone back to it from a later run, and would train it again."""
-    run = entry.run
-    if not (policy.keep_last and run and run.recalled_at and entry.claim) or run.is_being_pruned:
-        return False
-    return run.is_wanted_again(other.run for other in entries if other.run and other.run.name == run.name)
-
-
-def overlap(first: str, second: str) -> bool:
-    """Whether one folder holds the other. The empty one is the whole claim."""
-    shorter, longer = sorted((first, second), key=len)
-    return not shorter or f"{longer}/".startswith(f"{shorter}/")
-
-
-def _has_ended(entry: Entry) -> bool:
-    """A job that an interruption has stopped goes on at the next run of its task."""
-    seen = entry.seen
-    assert seen is not None and seen.job.record is not None
-    resumes = seen.job.record.live.resumes(seen.job.record.identity.get("backoff_limit"))
-    return seen.state.finished and not (seen.is_resumable and resumes)
+def _still_needed(entry: Entry, has_later_success: bool, last_success: Sequence[Run]) -> str | None:
+    if not has_later_success and entry.result["phase"] == SUCCEEDED:
+        return "it is the newest success of its name"
+    if not has_later_success and entry.result["reason"] == DELETED:
+        return "no task saw it end, so it may be the newest success of its name"
+    if entry.run and not entry.run.is_retired and entry.run.is_wanted_again(last_success):
+        return "its task has gone back to it"
+    return None
 
 
 def _seconds(given: object) -> int:

@@ -174,7 +174,7 @@ def test_a_replacement_that_the_server_refuses_leaves_the_old_job(tfjob):
     assert 'unknown field "spec.hostNetwrok"' in tfjob.refused(replace="always", pod_template={"hostNetwrok": True})
 
 
-def test_a_job_that_vanishes_mid_wait_keeps_its_outcome(tfjob):
+def test_a_job_whose_pods_expire_mid_wait_keeps_its_outcome(tfjob):
     result = tfjob.ok(command="sleep 2; echo done", ttl_seconds_after_finished=0, wait=True)
 
     assert result["job"]["phase"] == "Succeeded"

@@ -68,7 +68,7 @@ def test_without_delete_outputs_folders_stay_and_others_jobs_are_never_touched(l
     pruned = lab.tasks.ok("job_prune", names=names, keep_last=0)
 
     assert run_names(pruned["removed"]) == run_names([plain, tracked])
-    assert (lab.namespace.names("jobs"), lab.records(), lab.sh("cat runs/*/model")) == (["foreign"], [], "a\n")
+    assert (lab.namespace.names("jobs"), lab.history(), lab.sh("cat runs/*/model")) == (["foreign"], [], "a\n")
 
 
 @pytest.mark.slow
@@ -87,5 +87,6 @@ def test_what_a_task_has_gone_back_to_or_relabelled_is_not_pruned(lab):
     time.sleep(1)  # Times are in whole seconds, and a tie spares the run.
     lab.train("c", state="suspended", wait=False)
     lab.tasks.ok("tfjob", name="train", state="absent")
-    assert run_names(lab.tasks.ok("job_prune", name="train")["removed"]) == [first["run_name"]]
-    assert second["run_name"] in run_names(lab.history())
+    assert not lab.tasks.ok("job_prune", name="train")["changed"]
+    lab.train("c")
+    assert run_names(lab.tasks.ok("job_prune", name="train")["removed"]) == run_names([second, first])

@@ -7,11 +7,10 @@ import pytest
 from ansible_collections.kubetrain.core.plugins.module_utils._core.errors import InputError
 from ansible_collections.kubetrain.core.plugins.module_utils._jobs.backends.elastic_operator import scalers
 from ansible_collections.kubetrain.core.plugins.module_utils._jobs.observe.status import Observation
-from ansible_collections.kubetrain.core.plugins.module_utils._jobs.reconcile.consent import is_kept
 from ansible_collections.kubetrain.core.plugins.module_utils._jobs.reconcile.plan import metadata_patch
 from ansible_collections.kubetrain.core.plugins.module_utils._programs import elastic_pod
 from support.elastic import DOCUMENT_COMMAND
-from support.intents import intent_from, job_of, render, workload_of
+from support.intents import intent_from, is_kept, job_of, render, workload_of
 from support.recordings import recording
 
 

@@ -6,8 +6,7 @@ from pathlib import Path
 
 import pytest
 from ansible_collections.kubetrain.core.plugins.module_utils._core.errors import InputError, KubetrainError
-from ansible_collections.kubetrain.core.plugins.module_utils._jobs.reconcile.consent import is_kept
-from support.intents import intent_from, job_of, pod_of, render
+from support.intents import intent_from, is_kept, job_of, pod_of, render
 
 HERE = Path(__file__).parent
 V1 = (HERE / "definitions/v1.yml").read_text()

@@ -9,11 +9,10 @@ from ansible_collections.kubetrain.core.plugins.module_utils._core.secrets impor
 from ansible_collections.kubetrain.core.plugins.module_utils._jobs.model.record import anchor_metadata, read_record
 from ansible_collections.kubetrain.core.plugins.module_utils._jobs.model.sealing import changes
 from ansible_collections.kubetrain.core.plugins.module_utils._jobs.observe.status import Observation
-from ansible_collections.kubetrain.core.plugins.module_utils._jobs.reconcile.consent import is_kept
 from ansible_collections.kubetrain.core.plugins.module_utils._jobs.reconcile.plan import metadata_patch
 from hypothesis import assume, given
 from hypothesis import strategies as st
-from support.intents import intent_from, intent_of, job_of, pod_of, render
+from support.intents import intent_from, intent_of, is_kept, job_of, pod_of, render
 
 STORED = Path(__file__).with_name("stored")
 TEXT = st.lists(st.sampled_from(["$", "(", ")", "A", "$(A)", ",", '"', "'", "\n", "\\", "é", " ", "{{"])).map("".join)

@@ -9,7 +9,6 @@ import pytest
 from ansible_collections.kubetrain.core.plugins.module_utils._core.errors import InputError, KubetrainError
 from ansible_collections.kubetrain.core.plugins.module_utils._jobs.kinds import KINDS
 from ansible_collections.kubetrain.core.plugins.module_utils._jobs.model.backend import Adjustment, Reading
-from ansible_collections.kubetrain.core.plugins.module_utils._jobs.reconcile.consent import is_kept
 from ansible_collections.kubetrain.core.plugins.module_utils._jobs.reconcile.lookup import find_job
 from ansible_collections.kubetrain.core.plugins.module_utils._jobs.reconcile.plan import (
     plan_kept,
@@ -21,7 +20,7 @@ from ansible_collections.kubetrain.core.plugins.module_utils._jobs.reconcile.sur
 from ansible_collections.kubetrain.core.plugins.module_utils._jobs.schedule.kind import scheduled
 from ansible_collections.kubetrain.core.plugins.module_utils._kube.resources import DEPLOYMENT, JOB
 from ansible_collections.kubetrain.core.plugins.module_utils._pods.single_node import claims_of
-from support.intents import intent_of, job_of, pod_of, render, workload_of
+from support.intents import intent_of, is_kept, job_of, pod_of, render, workload_of
 
 KEY = {"gcs_credentials": {"content": {"id": "new"}}}
 

@@ -3,10 +3,11 @@ import os
 import pytest
 from ansible_collections.kubetrain.core.plugins.module_utils._core.errors import InputError
 from ansible_collections.kubetrain.core.plugins.module_utils._jobs.runs.run import RECALLED_ANNOTATION, Run
+from ansible_collections.kubetrain.core.plugins.module_utils._pods.volumes import overlap
 from ansible_collections.kubetrain.core.plugins.module_utils._programs.common.ledger import Ledger
 from ansible_collections.kubetrain.core.plugins.module_utils._programs.loader.problem import Problem
 from ansible_collections.kubetrain.core.plugins.module_utils._programs.loader.removal import remove_folder
-from ansible_collections.kubetrain.core.plugins.module_utils._pruning.choice import Policy, overlap
+from ansible_collections.kubetrain.core.plugins.module_utils._pruning.choice import Policy
 
 
 def policy(older_than):
@@ -34,7 +35,7 @@ def test_folders_overlap_by_whole_names(other, expected):
 
 
 def run_made(second, **annotations):
-    result = {"creation_time": f"2026-01-01T00:00:{second}Z", "run_name": f"train-{second}"}
+    result = {"creation_time": f"2026-01-01T00:00:{second}Z", "run_name": f"train-{second}", "phase": "Succeeded"}
     return Run("tfjob", {}, result, None, Ledger(), stored={"metadata": {"annotations": annotations}})
 
 

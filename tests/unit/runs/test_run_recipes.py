@@ -6,8 +6,10 @@ from pathlib import Path
 
 import pytest
 from ansible_collections.kubetrain.core.plugins.module_utils._core.errors import InputError, KubetrainError
+from ansible_collections.kubetrain.core.plugins.module_utils._jobs.model.inputs import Inputs
 from ansible_collections.kubetrain.core.plugins.module_utils._jobs.model.sealing import sealed
-from ansible_collections.kubetrain.core.plugins.module_utils._jobs.reconcile.course import Past, course_of
+from ansible_collections.kubetrain.core.plugins.module_utils._jobs.reconcile.course import course_of
+from ansible_collections.kubetrain.core.plugins.module_utils._jobs.reconcile.past import Past
 from ansible_collections.kubetrain.core.plugins.module_utils._jobs.runs.recipe import has_recipe
 from ansible_collections.kubetrain.core.plugins.module_utils._jobs.runs.run import Run
 from support.intents import intent_of, pod_of, render
@@ -75,7 +77,7 @@ PRUNED = {"metadata": {"annotations": {"kubetrain.io/pruning": "true"}}}
     ],
 )
 def test_the_course_once_the_job_is_gone(runs, options, expected):
-    course = course_of(intent_of(**OUTPUT, **options), None, Past(CLAIM, runs), look=None)
+    course = course_of(intent_of(**OUTPUT, **options), None, Past(CLAIM, runs), None, Inputs)
 
     recalled = course.recalled and ("recalls", course.recalled.run_name)
     assert (recalled or (course.resumption and ("resumes", course.resumption.run_name))) == expected

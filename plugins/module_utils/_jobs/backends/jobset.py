@@ -89,7 +89,7 @@ class JobSets(Backend):
             # Its own Service would outlive a change of backend unseen, so the job has the usual one.
             "network": {"enableDNSHostnames": False},
             "suspend": intent.live.suspended,
-            "ttlSecondsAfterFinished": intent.policy.ttl_seconds_after_finished,
+            "ttlSecondsAfterFinished": intent.own_ttl,
         }
         return Rendered(JOB_SET.manifest(anchor_metadata(intent, run_name), spec=without_empty(spec)))
 

@@ -9,12 +9,15 @@ from typing import Generic, TypeVar
 from ..._core.errors import InputError
 from ..._core.records import as_record
 from ..._kube.resources import Object, without_empty
-from ..._pods.claim_mounts import ExpectedData
+from ..._pods.builder import build_pod
+from ..._pods.claim_mounts import ClaimMount, ExpectedData
 from ..._pods.mounts import Mounts
 from ..._pods.recipe import Helpers, PodRecipe
 from ..._pods.settings import PodSettings
+from ..._pods.volumes import claim_mounts_of
 from ..._programs.common.ledger import Ledger
 from ..._programs.common.names import JOB_LABEL, KIND_LABEL, QUEUE_LABEL
+from .inputs import Inputs
 from .output import Output
 
 MAX_REPLICAS = 2000
@@ -136,6 +139,8 @@ class Intent(Generic[Own]):
     expected_data: tuple[ExpectedData, ...] = ()
     #: The attempts so far, of a run that is resumed.
     ledger: Ledger = field(default_factory=Ledger)
+    #: Known once the job is being made.
+    inputs: Inputs = field(default_factory=Inputs)
     #: The namespace has no account for a supervisor, and the user may not make one.
     without_account: bool = False
     #: The queue that the namespace gives a job which names none.
@@ -147,7 +152,7 @@ class Intent(Generic[Own]):
 
     @property
     def identity(self) -> Object:
-        """Everything that makes this job the job that it is. A difference here means training again."""
+        """Everything that is laid down when the job is made. Its recipe is the part that trains it again."""
         roles = {
             name: {**({} if role.resizable else {"replicas": role.replicas}), **as_record(role.pod)}
             for name, role in self.roles.items()
@@ -174,6 +179,11 @@ class Intent(Generic[Own]):
         return self.live.resumes(self.policy.backoff_limit)
 
     @property
+    def own_ttl(self) -> int | None:
+        """That of the anchor. It holds the outcome, so it stays unless no task will ever ask for that."""
+        return None if self.run_name or self.output else self.policy.ttl_seconds_after_finished
+
+    @property
     def pod_count(self) -> int:
         return sum(map(self.size, self.roles))
 
@@ -183,6 +193,15 @@ class Intent(Generic[Own]):
         of_roles = {path: mount for role in self.roles.values() for path, mount in role.pod.data.items()}
         output = {self.output.path: self.output.mount(self.run_name)} if self.output else {}
         return replace(self.mounts, data={**of_roles, **self.mounts.data, **output})
+
+    @property
+    def pods(self) -> list[Object]:
+        """Each role's template, as far as the task gives it. Without a `run_name` they mount no folder of their own."""
+        return [build_pod(self.recipe(role)) for role in self.roles]
+
+    @property
+    def claim_mounts(self) -> list[ClaimMount]:
+        return list(dict.fromkeys(mount for pod in self.pods for mount in claim_mounts_of(pod)))
 
     def size(self, role: str) -> int:
         return self.live.replicas.get(role, self.roles[role].replicas)

@@ -26,6 +26,7 @@ from ..._programs.common.objects import is_deleted
 from ..._programs.common.verdict import INTERRUPTED
 from .backend import Backend
 from .framework import AnyFramework
+from .inputs import Inputs
 from .intent import Intent
 from .output import Output
 from .record import Record, read_annotation, read_record
@@ -115,6 +116,10 @@ class Job:
     @cached_property
     def ledger(self) -> Ledger | None:
         return Ledger.of(self.anchor)
+
+    @cached_property
+    def inputs(self) -> Inputs:
+        return Inputs.of(self.anchor)
 
     @property
     def is_supervised(self) -> bool:

@@ -54,7 +54,7 @@ def folder_of(run_name: str) -> str:
 def run_of_folder(path: str) -> str | None:
     """The name of the run whose folder this path of a claim would lie in."""
     top, name, *_rest = f"{path}/".split("/")
-    return name if top == RUNS_FOLDER and job_of_run(name) else None
+    return name if top == RUNS_FOLDER and re.fullmatch(r"[a-z0-9][-a-z0-9.]{0,99}", name) else None
 
 
 def job_of_run(text: str) -> str | None:

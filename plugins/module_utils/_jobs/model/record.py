@@ -45,7 +45,7 @@ def anchor_metadata(intent: Intent[Any], run_name: str | None, labels: dict[str,
     """The metadata of a job's anchor, with its record. `labels` are the backend's; the user's win over them."""
     stored = {"version": FORMAT_VERSION, "kind": intent.kind, "intent": sealed(intent.identity)}
     annotations = {INTENT_ANNOTATION: _dump(stored), LIVE_ANNOTATION: dump_live(intent.live), RUN_ANNOTATION: run_name}
-    annotations.update({} if intent.timing else intent.ledger.annotation)
+    annotations.update({} if intent.timing else {**intent.ledger.annotation, **intent.inputs.annotation})
     former = without_empty({FORMER_KIND_LABEL: intent.formerly})
     return {
         "name": intent.name,

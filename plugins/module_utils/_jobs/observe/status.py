@@ -79,6 +79,12 @@ class Observation:
         ended_so = (self.state.phase, self.state.reason) == (FAILED, INTERRUPTED)
         return ended_so and self.job.ledger is not None and self.history.ledger.stalls < MOST_STALLS
 
+    @property
+    def will_resume(self) -> bool:
+        """Whether it has only been interrupted, and goes on at the next run of its task."""
+        record = self.job.record
+        return self.is_resumable and record is not None and record.live.resumes(record.identity.get("backoff_limit"))
+
     @cached_property
     def culprit(self) -> Object | None:
         """The pod whose log bears on a failure."""

@@ -249,8 +249,7 @@ class _Wait:
             stopping = not gone and ((state.phase == SUCCEEDED and not state.settled) or seen.is_being_cleaned_up)
             return None if stopping and not self.elapsed(SETTLE_SECONDS, job.uid) else finished_report(seen)
         if gone:
-            remedy = "If its ttl_seconds_after_finished is short, raise it."
-            return Report(seen, f"{job} was deleted while the task waited, so its outcome is unknown. {remedy}")
+            return Report(seen, f"{job} was deleted while the task waited, so its outcome is unknown.")
         if seen.started:
             self.has_started.add(job.uid)
         training = (pod for pod in seen.present if seen.trains(pod))

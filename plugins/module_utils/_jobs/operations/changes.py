@@ -28,6 +28,8 @@ def describe_changes(outcome: Outcome, diff_mode: bool) -> Result:
         before, after = (_shown(job) for job in (outcome.before, outcome.job))
         if outcome.restored:
             after["written"] = list(outcome.restored)
+        if outcome.changed_inputs:
+            after["changed_inputs"] = list(outcome.changed_inputs)
         if before == after:
             after["run"] = _RUN_CHANGES.get(outcome.action, "brought back in line")
         header = str(outcome.job or outcome.before)

@@ -63,7 +63,8 @@ def _schedule(client: Client, job: Job, log_lines: int) -> Result:
 
 def _history(client: Client, selection: Selection, log_lines: int) -> list[Result]:
     entries = list_entries(client, selection, log_lines)
-    return [{**entry.run.as_history(log_lines), "output": entry.result["output"]} for entry in entries if entry.run]
+    kept = ((entry.run, entry.result["output"]) for entry in entries if entry.run and not entry.run.is_pruned)
+    return [{**run.as_history(log_lines), "output": output} for run, output in kept]
 
 
 def _result(reports: list[Report], schedules: dict[str, Result], history: Result, fail_on: str) -> Result:

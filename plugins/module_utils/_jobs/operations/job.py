@@ -57,12 +57,19 @@ def _run(kind: JobKind, task: Task) -> Result:
     with connect(task) as client:
         requested = requested_backend(kind, params)
         converger = Converger(
-            client, kind, requested, task.check_mode, options.timeout, task.progress, params.get("formerly")
+            client,
+            kind,
+            requested,
+            task.check_mode,
+            options.timeout,
+            task.progress,
+            params.get("formerly"),
+            task.forecast,
         )
         client.limit_requests(options.timeout)
         # First, since an edit or a deletion may take the schedule's runs along.
         if kind.runs and not task.check_mode and (schedule := find_job(client, kind, job_name(params), requested)):
-            record_ticks(client, schedule)
+            record_ticks(client, schedule, unfinished=params["state"] == "absent")
         if params["state"] == "absent":
             outcome = converger.absent(job_name(params), params["force"])
             return {**describe_changes(outcome, task.diff_mode), "job": None}

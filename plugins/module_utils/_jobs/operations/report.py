@@ -27,6 +27,7 @@ from ..observe.status import Observation
 from ..observe.volumes import with_claims
 from ..observe.wait import Report, WaitOptions, wait_for_jobs
 from ..reconcile.converge import Converger, Outcome
+from ..reconcile.expiry import expire_pods
 from ..reconcile.nudging import Nudger
 from ..reconcile.plan import Action
 from ..reconcile.removal import sweep
@@ -45,6 +46,8 @@ def report_job(
     for warning in report.seen.warnings:
         task.warn(warning)
     result: Result = {"job": recorded_result(task, converger.client, report.seen)}
+    if not task.check_mode:
+        expire_pods(converger.client, report.seen)
     if resumed and outcome.action is Action.NONE:
         result |= {"changed": True, "action": Action.RESUMED.value}
     if report.obstacle and intent:
@@ -88,7 +91,7 @@ def _way_on(job: Result, reason: str) -> str:
         return "\nTo carry the run on, set rerun: resume."
     if job["output"]:
         return "\nIt resumes in its folder with other resources or rerun: failed, and starts anew with rerun: always."
-    return "\nTo train again, change the job or set rerun: failed."
+    return "\nIt resumes with other resources or rerun: resume, and starts anew with another recipe or rerun: failed."
 
 
 def _follow(

@@ -1,48 +1,38 @@
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""Whether a job that exists is kept or thrown away. Pure."""
+"""Whether a job that exists may be thrown away. Pure."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 from ..._core.errors import KubetrainError
 from ..model.intent import Intent
 from ..model.job import Job
-from ..model.record import require_known_format
 from ..model.sealing import changes
-from ..model.state import FAILED
 
 
-def is_kept(intent: Intent[Any], job: Job | None, resumes: bool = False) -> bool:
-    """False where a new job is to be made. Raises where that would destroy something without consent.
-
-    `resumes` says that the new job would carry on this one's run.
-    """
-    consent = intent.consent
-    if job is None or job.being_deleted:
-        return False
-    require_known_format(job.anchor)
+def require_consent(intent: Intent[Any], job: Job, changed_inputs: Sequence[str] = (), resumes: bool = False) -> None:
+    """For a job that is to give way to a new one. `resumes` says that the new one would carry on its run."""
+    consent, state = intent.consent, job.state
     if job.record is None or not job.is_ours:
         if not consent.force or consent.replace == "never":
             raise left_alone(job)
-        return False
-    if intent.timing:  # A schedule is edited in place.
-        return True
-    differences, state = changes(job.record.identity, intent.identity), job.state
-    if not differences:
-        again = consent.rerun == "always" or (consent.rerun in ("failed", "resume") and state.phase == FAILED)
-        return not (again and state.finished)
-    if consent.replace == "always" or (consent.replace == "finished" and state.finished):
-        return False
+        return
+    found = changes(job.record.identity, intent.identity)
+    differences = [*map(str, found), *changed_inputs]
+    if not differences or consent.replace == "always" or (consent.replace == "finished" and state.finished):
+        return
     if state.finished:
         situation, remedy = "has finished", "replace is never. Set replace: finished to train again, or use a new name"
     else:
         situation = "has not finished"
         remedy = "was left alone. Let it finish, use a new name, or set replace: always to stop it and start again"
         remedy += " from what it has saved in its folder" * resumes
-    listed = "; ".join(map(str, differences[:12])) + ("; and more" if len(differences) > 12 else "")
+    listed = "; ".join(differences[:12]) + ("; and more" if len(differences) > 12 else "")
     raise KubetrainError(
-        f"{job} {situation}, differs in {listed}, and {remedy}.", differences=[change.field for change in differences]
+        f"{job} {situation}, differs in {listed}, and {remedy}.",
+        differences=[*(change.field for change in found), *changed_inputs],
     )
 
 

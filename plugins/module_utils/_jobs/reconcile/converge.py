@@ -3,9 +3,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -15,22 +15,27 @@ from ..._kube.client import Client, ignoring
 from ..._kube.namespaces import is_missing, prepare_namespace
 from ..._kube.resources import SERVICE, Object
 from ..model.backend import Adjustment, Backend
+from ..model.inputs import Inputs
 from ..model.intent import Consent, Intent
 from ..model.job import Job, JobKind
 from ..model.state import SUSPENDED
 from ..model.writes import CreateAnchor, Delete, RemoveAnchor
 from ..observe.looking import look_at
+from ..runs.holds import BeingPrunedError, holding
 from ..runs.run import Run
 from ..runs.store import note_recall
 from .apply import Application, LostRaceError
 from .choice import choose
 from .companions import Owner
-from .course import Course, Past, course_of, is_relabelled
+from .course import Course, course_of
+from .folders import require_folders
+from .inputs import InputReader, note_inputs
 from .lookup import find_job
+from .past import Past, is_relabelled
 from .plan import Action, Plan, plan_kept, plan_new, plan_removal
 from .queueing import halting
 from .rehearsal import rehearse
-from .resumption import Bookmark
+from .resumption import Bookmark, Resumption
 from .siblings import is_precedent, plan_sibling
 from .survey import NewJob, new_run_name, survey_kept, survey_new
 from .suspension import metered, plan_suspension, require_suspendable
@@ -50,6 +55,8 @@ class Outcome:
     recalled: Run | None = None
     #: For a job that was made, what jobs like it can go by.
     precedent: NewJob | None = None
+    #: The inputs for which it trains again.
+    changed_inputs: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -64,6 +71,11 @@ class Converger:
     progress: Progress
     #: The kind that ran the job before, if the task says so.
     formerly: str | None = None
+    #: As `Task.forecast`.
+    forecast: Mapping[str, str] = field(default_factory=dict)
+
+    def inputs_of(self, intent: Intent[Any], past: Past) -> InputReader:
+        return InputReader(self.client, intent, past, self.check_mode, self.forecast, self.progress)
 
     def present(self, intent: Intent[Any], create_namespace: bool = False) -> Outcome:
         if create_namespace and is_missing(self.client):
@@ -90,15 +102,15 @@ class Converger:
         for _attempt in range(ATTEMPTS):
             job = self._find(intent.name)
             past = Past.read(self.client, intent)
-            course = course_of(intent, job, past, partial(look_at, self.client))
-            if course.recalled:
-                return self._recall(intent, job, course.recalled, past)
-            plan = self._plan(intent, job, course, past)
-            is_gone = plan.action is Action.CREATED or (intent.output and (job is None or job.being_deleted))
-            if only_resume and is_gone:
+            inputs = self.inputs_of(intent, past)
+            course = course_of(intent, job, past, partial(look_at, self.client), Inputs if only_resume else inputs)
+            is_gone = (job is None or job.being_deleted) and course.makes_job
+            if only_resume and is_gone and (intent.output or not Bookmark.find(self.client, intent.name).leftover):
                 raise KubetrainError(f"{intent} was interrupted, and then deleted while the task waited.")
             try:
-                return self._carry_out(plan)
+                outcome = self._follow(course, intent, job, past)
+                warnings = [*inputs.warnings, *course.warnings, *outcome.warnings]
+                return replace(outcome, warnings=warnings, changed_inputs=course.changed_inputs)
             except LostRaceError:
                 # The winner's run is the one that was asked for.
                 intent = replace(intent, consent=replace(intent.consent, rerun="never"))
@@ -139,28 +151,63 @@ class Converger:
         anchor = installed.render(workload, new_run_name(intent), lambda _role, template: template).anchor
         return Outcome(Action.CREATED, None, _unmade(self.kind, backend, anchor), warnings=warnings)
 
-    def _recall(self, intent: Intent[Any], job: Job | None, run: Run, past: Past) -> Outcome:
-        action, labelled = (
-            Action.PATCHED if is_relabelled(run, intent) else Action.NONE,
-            run.labelled(intent.live.labels),
-        )
-        if past.needs_note(run, intent) and not self.check_mode:
-            with ignoring(*[403] * (action is Action.NONE)):  # An account that may only read still gets its answer.
-                note_recall(self.client, labelled)
-        return Outcome(action, job, None, warnings=_running_on(job), recalled=labelled)
+    def _follow(self, course: Course, intent: Intent[Any], job: Job | None, past: Past) -> Outcome:
+        if course.recalled:
+            return self._recall(intent, job, course.recalled, past, course.inputs)
+        if not (job and course.keeps):
+            return self._make(course, replace(intent, inputs=course.inputs), job, past)
+        plan = plan_kept(survey_kept(self.client, intent, job))
+        starts = job.state.phase == SUSPENDED and not (job.state.start_time or intent.live.suspended)
+        with self._mounting(intent) if plan.rendered or starts else nullcontext():
+            outcome = self._carry_out(metered(self.client, plan) if intent.live.suspended else plan)
+        if not (self.check_mode or intent.timing):
+            note_inputs(self.client, job, past, course.inputs)
+        return outcome
 
-    def _plan(self, intent: Intent[Any], job: Job | None, course: Course, past: Past) -> Plan:
-        if job and course.keeps:
-            plan = plan_kept(survey_kept(self.client, intent, job))
-            return metered(self.client, plan) if intent.live.suspended else plan
+    def _recall(self, intent: Intent[Any], job: Job | None, run: Run, past: Past, inputs: Inputs) -> Outcome:
+        action = Action.PATCHED if is_relabelled(run, intent) else Action.NONE
+        noted = replace(run.labelled(intent.live.labels), inputs=inputs)
+        if (past.needs_note(run, intent) or inputs != run.inputs) and not self.check_mode:
+            with ignoring(*[403] * (action is Action.NONE)):  # An account that may only read still gets its answer.
+                if not note_recall(self.client, noted, past.runs):
+                    raise LostRaceError
+        return Outcome(action, job, None, warnings=_running_on(job), recalled=noted)
+
+    def _make(self, course: Course, intent: Intent[Any], job: Job | None, past: Past) -> Outcome:
         # In check mode an earlier task may be the one that makes it.
         if intent.output and not (past.claim or intent.timing or self.check_mode):
             raise KubetrainError(
                 f"{intent} was not started: its output claim {intent.output.claim} does not exist. Create it"
                 " (pvc_data does), or correct the name."
             )
+        if course.changed_inputs:
+            self.progress(f"{intent} is out of date: {', '.join(course.changed_inputs)} changed")
         choice = choose(self.client, self.kind, self.requested, intent, job)
-        return plan_new(survey_new(self.client, self.kind, choice, job, course.resumption))
+        plan = plan_new(survey_new(self.client, self.kind, choice, job, course.resumption))
+        with self._holding_own(intent, course.resumption, past), self._mounting(intent):
+            return self._carry_out(plan)
+
+    @contextmanager
+    def _mounting(self, intent: Intent[Any]) -> Iterator[None]:
+        """The folders that its pods are going to read are there, and no prune takes them before it sees the job."""
+        places = [(mount.claim, mount.sub_path or "") for mount in intent.claim_mounts]
+        with holding(self.client, str(intent), places, self.check_mode) as runs:
+            if not (self.check_mode or intent.live.suspended):
+                require_folders(self.client, intent, runs.values(), self.timeout, self.progress)
+            yield
+
+    @contextmanager
+    def _holding_own(self, intent: Intent[Any], resumption: Resumption | None, past: Past) -> Iterator[None]:
+        """The recorded run that it resumes. If a prune was quicker, the next round starts a new one."""
+        own = [(run.claim, run.folder) for run in past.runs if resumption and run.run_name == resumption.run_name]
+        with ExitStack() as held:
+            try:
+                runs = held.enter_context(holding(self.client, str(intent), own, self.check_mode))
+            except BeingPrunedError:
+                raise LostRaceError from None
+            if len(runs) < len(own):
+                raise LostRaceError
+            yield
 
     def _carry_out(self, plan: Plan) -> Outcome:
         return self._apply(*rehearse(self.client, plan, self.check_mode))

@@ -5,7 +5,6 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,12 +12,10 @@ from ..._kube.client import Client, ignoring
 from ..._kube.resources import SERVICE, Object, dig
 from ..._programs.common.ledger import Ledger
 from ..._programs.common.names import JOB_LABEL, PREFIX, RUN_ANNOTATION
+from ..model.inputs import Inputs
 from ..model.intent import Intent
 from ..model.job import Job
-from ..model.sealing import changes
-from ..model.state import FAILED
 from ..model.writes import Create, Delete, Write
-from ..observe.status import Observation
 
 _IDENTITY_ANNOTATION = f"{PREFIX}identity"
 
@@ -27,6 +24,8 @@ _IDENTITY_ANNOTATION = f"{PREFIX}identity"
 class Resumption:
     run_name: str
     ledger: Ledger
+    #: Those with which the run began.
+    inputs: Inputs
 
 
 @dataclass(frozen=True)
@@ -52,7 +51,9 @@ class Bookmark:
     def resumption(self, intent: Intent[Any]) -> Resumption | None:
         notes, ledger = dig(self.holder, "metadata", "annotations") or {}, Ledger.of(self.holder or {})
         wanted = notes.get(_IDENTITY_ANNOTATION) == _digest(intent) and intent.consent.rerun != "always"
-        return Resumption(notes[RUN_ANNOTATION], ledger) if wanted and ledger else None
+        if not (wanted and ledger) or any((inputs := Inputs.of(self.holder)).changed_data(intent.inputs)):
+            return None
+        return Resumption(notes[RUN_ANNOTATION], ledger, inputs)
 
     def writes(self, intent: Intent[Any], resumption: Resumption | None) -> tuple[list[Write], list[Write]]:
         """Those before the earlier job is deleted, and those after the new one is made."""
@@ -67,24 +68,10 @@ class Bookmark:
             "name": _bookmark_name(intent.name),
             "namespace": intent.namespace,
             "labels": {JOB_LABEL: intent.name},
-            "annotations": {**notes, **resumption.ledger.annotation},
+            "annotations": {**notes, **resumption.ledger.annotation, **resumption.inputs.annotation},
         }
         service = SERVICE.manifest(metadata, spec={"clusterIP": "None"})
         return [*clearing, Create(service, tried=False, optional=True)], [Delete(SERVICE, service, optional=True)]
-
-
-def resumption_of(intent: Intent[Any], job: Job, look: Callable[[Job], Observation]) -> Resumption | None:
-    """For a failed job that the task would otherwise keep, or run again from the start."""
-    rerun = intent.consent.rerun
-    if job.state.phase != FAILED or rerun == "always" or not (job.record and job.run_name):
-        return None
-    if not job.is_ours or changes(job.record.identity, intent.identity):
-        return None
-    seen = look(job)
-    if rerun == "resume":
-        return Resumption(job.run_name, seen.history.ledger.carried_on(afresh=True))
-    resumes = seen.is_resumable and intent.resumes and not intent.live.suspended
-    return Resumption(job.run_name, seen.history.ledger.carried_on()) if resumes else None
 
 
 def used_bookmark(client: Client, job: Job) -> Object | None:

@@ -26,6 +26,7 @@ def plan_sibling(first: NewJob, intent: Intent[Any]) -> Plan:
     intent = replace(
         intent,
         run_name=run_name,
+        inputs=learnt.inputs,
         default_queue=learnt.default_queue,
         queue_labels=learnt.queue_labels,
         without_account=learnt.without_account,

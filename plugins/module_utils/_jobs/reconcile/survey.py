@@ -96,7 +96,7 @@ def survey_new(
     if (previous is None or previous.being_deleted) and not intent.output:
         resumption = bookmark.resumption(intent)
     if resumption:
-        intent = replace(intent, ledger=resumption.ledger)
+        intent = replace(intent, ledger=resumption.ledger, inputs=resumption.inputs.completed(intent.inputs))
     run_name = resumption.run_name if resumption else new_run_name(intent)
     intent = intent if intent.timing else replace(intent, run_name=run_name)
     workload, draft = _draft(client, kind, replace(choice, intent=intent), run_name)

@@ -5,15 +5,16 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from ..._core.errors import KubetrainError
 from ..._core.masking import Mask
 from ..._kube.resources import CONFIG_MAP, Object, dig
 from ..._programs.common.causes import DELETED, Loss
 from ..._programs.common.ledger import Ledger
-from ..._programs.common.names import JOB_LABEL, PREFIX, PRIORITY_LABEL, QUEUE_LABEL
+from ..._programs.common.names import CRON_LABEL, JOB_LABEL, PREFIX, PRIORITY_LABEL, QUEUE_LABEL
 from ..._programs.common.times import later, now
+from ..model.inputs import Inputs
 from ..model.job import Job
 from ..model.output import folder_of
 from ..model.state import FAILED, SUCCEEDED
@@ -58,6 +59,7 @@ class Run:
     label_keys: Sequence[str] = ()
     #: Its ConfigMap, if it has one yet.
     stored: Object | None = None
+    inputs: Inputs = field(default_factory=Inputs)
 
     @classmethod
     def of(cls, seen: Observation, claim: Object | None) -> Run:
@@ -68,9 +70,8 @@ class Run:
         result |= {"pods": result["pods"][:_LISTED_PODS], "logs": {pod: log[-_LONGEST_LOG:] for pod, log in logs}}
         claim_uid = claim["metadata"]["uid"] if claim and has_written_to(job, claim) else None
         record, ledger = job.record, next_ledger(seen)
-        return cls(
-            record.kind, record.identity, result, claim_uid, ledger, seen.is_resumable, sorted(record.live.labels)
-        )
+        labels = sorted(record.live.labels)
+        return cls(record.kind, record.identity, result, claim_uid, ledger, seen.is_resumable, labels, None, job.inputs)
 
     @classmethod
     def read(cls, stored: Object) -> Run:
@@ -89,7 +90,7 @@ class Run:
             run.as_history()
         except (AttributeError, KeyError, TypeError, ValueError):
             raise KubetrainError(f"{title} is damaged. Restore that ConfigMap, or delete it.") from None
-        return run
+        return replace(run, inputs=Inputs.of(stored))
 
     def manifest(self) -> Object:
         fields: Object = {"kind": self.kind, "intent": self.identity, "job": self.result, "claim_uid": self.claim_uid}
@@ -100,7 +101,7 @@ class Run:
             "namespace": self.result["namespace"],
             # The job's, so that one selector finds both.
             "labels": {**self.result["labels"], RECORD_LABEL: "run"},
-            "annotations": self.ledger.annotation,
+            "annotations": {**self.ledger.annotation, **self.inputs.annotation},
         }
         return CONFIG_MAP.manifest(metadata, data={_KEY: text})
 
@@ -164,8 +165,8 @@ class Run:
         return claim is not None and claim["metadata"]["uid"] == self.claim_uid
 
     def is_wanted_again(self, others: Iterable[Run]) -> bool:
-        """Whether a task has gone back to it since any run of its name was made or gone back to."""
-        return all(max(run.age[0], run.recalled_at) <= self.recalled_at for run in others)
+        """Whether a task has gone back to it since the last success of its name was made, as a loop does to each."""
+        return bool(self.recalled_at) and all(run.age[0] <= self.recalled_at for run in others if run.succeeded)
 
     def labelled(self, labels: Mapping[str, str]) -> Run:
         """With these in the place of the labels that its task gave. Kueue's say where it ran, and stay."""
@@ -179,7 +180,8 @@ class Run:
         """What its record means once its job has gone."""
         result = {**self.result, "tensorboard": None}
         if not self.has_outcome:
-            message = "its job was deleted before a task saw it end. Its own task resumes it."
+            message = "its job was deleted before a task saw it end."
+            message += " Its own task resumes it." * (CRON_LABEL not in self.result["labels"])
             result |= {"phase": FAILED, "reason": DELETED, "message": message, "attempts": self.ledger.attempts}
         return replace(self, result=result, resumable=self.resumable or not self.has_outcome)
 

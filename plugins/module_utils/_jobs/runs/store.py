@@ -3,16 +3,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from ..._core.errors import KubetrainError
 from ..._kube.client import Client, ignoring
-from ..._kube.resources import CLAIM, CONFIG_MAP, overwriting
+from ..._kube.resources import CLAIM, CONFIG_MAP, dig, overwriting
 from ..._programs.common.times import now
 from ..model.job import Job
 from ..observe.logs import with_logs
 from ..observe.status import Observation
-from .run import PRUNING_ANNOTATION, RECALLED_ANNOTATION, RECORD_LABEL, RECORDED_LINES, Run, record_name
+from .run import RECALLED_ANNOTATION, RECORD_LABEL, RECORDED_LINES, RETIRED_ANNOTATION, Run, record_name
 
 _ATTEMPTS = 5
 
@@ -52,22 +53,31 @@ def record_run(client: Client, seen: Observation, last: bool = False) -> Run:
                 with_logs(client, seen, RECORDED_LINES) if (seen.state.finished or last) and not seen.logs else seen
             )
             run = Run.of(logged, client.get(CLAIM, job.namespace, job.output.claim))
-        with ignoring(409):  # Another task has just written it.
-            _write(client, run, found)
+        if found is None and seen.state.finished and not _exists(client, job):
+            return run  # It has been pruned since it was seen, and a record would vouch for its folder.
+        with ignoring(404, 409):  # Another task has just written it.
+            _write(client, run, found, {RETIRED_ANNOTATION: None} if found else {})
             return run
     raise KubetrainError(f"The record of {job} keeps being changed by others. Try again.")
 
 
-def note_recall(client: Client, run: Run) -> None:
-    """Writes its labels, and that it is wanted, so that pruning spares it. Another task's write wins."""
+def note_recall(client: Client, run: Run, others: Iterable[Run]) -> bool:
+    """Writes its labels and inputs, and that it is wanted, so that pruning spares it. False if another was quicker."""
+    # The others' times are the API server's, and this machine's clock may lag.
+    moment = max(now(), *(other.age[0] for other in others))
     with ignoring(404, 409):
-        _write(client, run, run, {RECALLED_ANNOTATION: now()})
+        _write(client, run, run, {RECALLED_ANNOTATION: moment})
+        return True
+    return False
 
 
-def mark_for_pruning(client: Client, run: Run) -> None:
-    patch = {"metadata": {"annotations": {PRUNING_ANNOTATION: "true"}}}
-    with ignoring(404):  # Another task has pruned it.
-        client.patch(CONFIG_MAP, client.namespace, record_name(run.run_name), patch)
+def annotate(client: Client, run: Run, notes: Mapping[str, str | None], exact: bool = True) -> Run | None:
+    """None where the record has gone, or with `exact` has changed since it was read."""
+    version = {"resourceVersion": dig(run.stored, "metadata", "resourceVersion")} if exact else {}
+    with ignoring(404, 409):
+        patch = {"metadata": {**version, "annotations": notes}}
+        return Run.read(client.patch(CONFIG_MAP, client.namespace, record_name(run.run_name), patch))
+    return None
 
 
 def require_rights(client: Client, subject: str) -> None:
@@ -79,14 +89,18 @@ def require_rights(client: Client, subject: str) -> None:
         )
 
 
+def _exists(client: Client, job: Job) -> bool:
+    return bool(dig(client.get(job.backend.resource, job.namespace, job.name), "metadata", "uid") == job.uid)
+
+
 def _is_ahead(found: Run, seen: Observation) -> bool:
     """Whether another task has resumed the run in a later job."""
     return bool(found.result["creation_time"] > seen.job.anchor["metadata"]["creationTimestamp"])
 
 
-def _write(client: Client, run: Run, found: Run | None, notes: dict[str, str] | None = None) -> None:
+def _write(client: Client, run: Run, found: Run | None, notes: Mapping[str, str | None]) -> None:
     manifest = run.manifest()
-    manifest["metadata"]["annotations"] |= notes or {}
+    manifest["metadata"]["annotations"] |= notes
     if found is None or found.stored is None:
         client.create(CONFIG_MAP, manifest)
         return

@@ -13,16 +13,16 @@ from .backend import scheduler_of
 from .status import runs_of
 
 
-def record_ticks(client: Client, schedule: Job, trims: bool = True) -> None:
-    """Records the runs that have ended, and then with `trims` applies `history_limit` in the controller's place."""
+def record_ticks(client: Client, schedule: Job, trims: bool = True, unfinished: bool = False) -> None:
+    """Records the runs that have ended, or all, and with `trims` applies `history_limit` in the controller's place."""
     if not (schedule.output and schedule.is_ours):
         return
-    ended = [run for run in runs_of(client, schedule) if run.state.finished and not run.being_deleted]
+    runs = [run for run in runs_of(client, schedule) if not run.being_deleted and (unfinished or run.state.finished)]
     records = {run.run_name: run for run in list_runs(client, schedule.namespace, f"{CRON_LABEL}={schedule.name}")}
-    news = [run for run in ended if run.output and not is_recorded(records.get(run.name), run, finished=True)]
+    news = [run for run in runs if run.output and not is_recorded(records.get(run.name), run, run.state.finished)]
     for seen in observe(client, news).values():
         record_run(client, seen)
     limit = scheduler_of(schedule).history_limit(schedule)
     for phase in (SUCCEEDED, FAILED) if trims else ():
-        for run in [run for run in reversed(ended) if run.state.phase == phase][limit:]:
+        for run in [run for run in reversed(runs) if run.state.phase == phase][limit:]:
             client.delete(run.backend.resource, run.anchor, "Background")

@@ -25,8 +25,10 @@ from ..observe.status import Observation
 from ..observe.wait import Report, WaitOptions, wait_for_jobs
 from ..reconcile.companions import wanted_companions
 from ..reconcile.converge import Converger, Outcome
-from ..reconcile.course import Past, course_of
+from ..reconcile.course import course_of
+from ..reconcile.expiry import expire_pods
 from ..reconcile.nudging import Nudger
+from ..reconcile.past import Past
 from ..reconcile.plan import Action, metadata_patch
 from ..reconcile.removal import sweep as force_out
 from ..reconcile.resumption import bookmarked_jobs
@@ -64,26 +66,31 @@ class Sweep:
         jobs = self._jobs()
         seen = observe(self._client, list(jobs.values()))
         pasts = self._pasts()
+        # The points differ only in their variables.
+        readers = [self._converger.inputs_of(trial.intent, pasts(trial)) for trial in self.trials[:1]]
         for trial in self.trials:
             job, past = jobs.pop(trial.intent.name, None), pasts(trial)
             if job and job.kind is not self._converger.kind:
                 raise KubetrainError(f"{self} has made {job}. To change its kind, remove it first with state: absent.")
-            course = course_of(trial.intent, job, past, lambda job: seen[job.uid])
+            course = course_of(trial.intent, job, past, lambda job: seen[job.uid], readers[0])
             trial.run, trial.is_due = course.recalled, course.makes_job
             trial.is_new = course.makes_job and not (job or course.resumption)
             trial.has_failed = bool(job and job.state.phase == FAILED and not seen[job.uid].is_resumable)
-            self._outdated += [trial] * bool(course.recalled and past.needs_note(course.recalled, trial.intent))
+            if run := course.recalled:
+                self._outdated += [trial] * (past.needs_note(run, trial.intent) or course.inputs != run.inputs)
             if job and course.keeps:
                 trial.seen, trial.run = seen[job.uid], past.of_job(job)
                 is_held = job.state.phase == SUSPENDED and not trial.intent.live.suspended
                 trial.is_due = is_held or (trial.seen.is_resumable and _resumes(trial))
-                self._outdated += [trial] * (not trial.is_due and _is_outdated(trial.seen, trial))
+                is_outdated = course.inputs != job.inputs or _is_outdated(trial.seen, trial)
+                self._outdated += [trial] * (not trial.is_due and is_outdated)
             elif job and not job.state.finished and job.state.phase != SUSPENDED:
                 # It has a place already, and keeps it.
                 self._outdated += [trial] * trial.is_due
                 self.dropped |= {} if trial.is_due else {job.name: job}
                 trial.is_due = False
         self.dropped |= jobs
+        self.warnings += [self._in_general(text, self.trials[0]) for reader in readers for text in reader.warnings]
 
     def converge(self, all_at_once: bool) -> None:
         """Starts as many points as may run."""
@@ -199,12 +206,15 @@ class Sweep:
         # Whatever follows is for the run that has just been asked for.
         trial.intent = replace(trial.intent, consent=Consent(replace="never"))
         trial.act(outcome.action)
-        self.warnings += [warning.replace(trial.intent.name, f"{self.name}-*") for warning in outcome.warnings]
+        self.warnings += [self._in_general(warning, trial) for warning in outcome.warnings]
         trial.is_due, trial.run, trial.seen = False, outcome.recalled, None
         if outcome.job:
             is_new = outcome.action in (Action.CREATED, Action.REPLACED, Action.RESUMED)
             trial.seen = Observation(outcome.job) if is_new else look_at(self._client, outcome.job)
         return outcome
+
+    def _in_general(self, warning: str, trial: Trial) -> str:
+        return warning.replace(trial.intent.name, f"{self.name}-*")
 
     def _ends_round(self, report: Report) -> bool:
         is_stuck = bool(report.failure) and not report.seen.state.finished
@@ -229,6 +239,7 @@ class Sweep:
                 keep_evidence(self._client, seen, job_secrets(job), always=True)
             if job.output and not is_recorded(trial.run, job, seen.state.finished):
                 trial.run = record_run(self._client, seen)
+            expire_pods(self._client, seen)
 
         self._each(record, [] if self._converger.check_mode else trials)
 

@@ -14,6 +14,13 @@ def setting(workload: Object, fields: Object) -> list[Call]:
     return [patch] if needs_fields(workload, fields) else []
 
 
+def expiring(job: Object, seconds: int) -> Call:
+    """Kubernetes deletes a Job that has ended so much later. One that was halted never ends."""
+    metadata = job["metadata"]
+    patch = {"metadata": {"uid": metadata["uid"]}, "spec": {"ttlSecondsAfterFinished": seconds}}
+    return Call("PATCH", "Job", metadata["name"], patch)
+
+
 def halting_all(workloads: list[Object]) -> list[Call]:
     return [call for workload in workloads for call in _halting(workload)]
 

@@ -50,6 +50,8 @@ class Assignment:
     resumes: bool = True
     #: The clean pod policy.
     clean: str = "Running"
+    #: How long the pods stay once the verdict is stored.
+    ttl: int | None = None
     #: Secrets that the pods may print.
     mask: list[str] = field(default_factory=list)
     #: The ConfigMap in which to keep the roles' sizes, for pods that start late.

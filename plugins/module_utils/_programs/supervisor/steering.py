@@ -10,7 +10,7 @@ from ..common.causes import is_stranded, needs_forcing
 from ..common.names import VERDICT_ANNOTATION, WAITING_ANNOTATION
 from ..common.objects import Object, is_active, is_deleted, owner_uids
 from ..common.verdict import Outcome
-from .calls import deleting, halting_all, nudging_all
+from .calls import deleting, expiring, halting_all, nudging_all
 from .judging import judge
 from .model import EXIT_FAILED, EXIT_INTERRUPTED, Assignment, Call, Decision, Snapshot, role_of
 from .recovery import Inquiry, recover
@@ -69,6 +69,8 @@ def _finish(job: Assignment, seen: Snapshot) -> Decision:
         calls = [call for workload in seen.workloads for call in _clean_up(job, seen, workload)]
         if any(is_active(pod) and not is_stranded(pod, seen.now) for pod in seen.pods):
             return Decision(calls)
+    if job.ttl is not None:
+        calls += [expiring(workload, job.ttl) for workload in seen.workloads if workload["kind"] == "Job"]
     if verdict["phase"] == "Succeeded":
         return Decision(calls, exit_code=0)
     # Until now Kubernetes has replaced any supervisor that failed.

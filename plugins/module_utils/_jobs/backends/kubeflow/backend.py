@@ -100,7 +100,7 @@ class Kubeflow(Backend):
         run_policy = {
             "cleanPodPolicy": policy.clean_pod_policy,  # The operators' defaults differ, and Arena's panics without it.
             "backoffLimit": policy.backoff_limit,
-            "ttlSecondsAfterFinished": policy.ttl_seconds_after_finished,
+            "ttlSecondsAfterFinished": intent.own_ttl,
             **deadline,
             **workload.operator_fields,
         }

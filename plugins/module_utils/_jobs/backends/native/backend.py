@@ -143,7 +143,7 @@ def _anchor(workload: Workload, run_name: str | None, spec: Object) -> Object:
     intent = workload.intent
     lifetime = {
         "activeDeadlineSeconds": intent.policy.active_deadline_seconds,
-        "ttlSecondsAfterFinished": intent.policy.ttl_seconds_after_finished,
+        "ttlSecondsAfterFinished": intent.own_ttl,
         "suspend": intent.live.suspended,
     }
     return JOB.manifest(anchor_metadata(intent, run_name), spec={**spec, **without_empty(lifetime)})

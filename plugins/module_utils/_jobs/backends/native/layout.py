@@ -28,7 +28,8 @@ def wants_supervisor(workload: Workload) -> bool:
     intent = workload.intent
     to_resume = intent.resumes and (workload.prefers_supervisor or bool(intent.live.on_interruption))
     to_fail = workload.prefers_supervisor and replaces_against_orders(workload)
-    return to_resume or to_fail or any(group.restart_policy == "ExitCode" for group in workload.groups)
+    to_expire = intent.policy.ttl_seconds_after_finished != intent.own_ttl
+    return to_resume or to_fail or to_expire or any(group.restart_policy == "ExitCode" for group in workload.groups)
 
 
 def replaces_against_orders(workload: Workload) -> bool:
