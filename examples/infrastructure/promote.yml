@@ -14,6 +14,12 @@
         history: true
       register: found
 
+    - name: Ask which models were rolled back
+      kubetrain.core.model_server:
+        name: "{{ server.name }}"
+      register: serving
+      failed_when: serving is failed and 'does not exist' not in serving.msg
+
     - name: Promote the one with the lowest loss, if it is better
       kubetrain.core.model_server:
         name: "{{ server.name }}"
@@ -26,6 +32,6 @@
         promote_if: {metric: loss, goal: min}
       vars:
         trained: "{{ found.runs | selectattr('phase', 'eq', 'Succeeded') | selectattr('output') | list }}"
-        scored: "{{ trained | selectattr('outputs.loss', 'number') | list }}"
+        scored: "{{ trained | selectattr('outputs.loss', 'number') | rejectattr('output', 'in', serving.withdrawn) | list }}"
         best: "{{ scored | sort(attribute='outputs.loss') | first }}"
       when: scored is truthy

@@ -14,10 +14,11 @@
       register: serving
       failed_when: serving is failed or serving.previous is none
 
-    - name: Go back
+    - name: Go back, unless that is what the last run did
       kubetrain.core.model_server:
         name: "{{ server.name }}"
         image: "{{ server.image }}"
         command: "{{ server.command }}"
         ready_path: "{{ server.ready_path }}"
         model: "{{ serving.previous }}"
+      when: serving.previous not in serving.withdrawn

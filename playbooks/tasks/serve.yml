@@ -46,7 +46,7 @@
   kubetrain.core.batch_job: # noqa: args[module]
     _options: "{{ __serving_helper | combine(__serving_question) | kubetrain.core.task_options }}"
   register: __serving_answer
-  when: __serving_result.url is truthy
+  when: __serving_result.ready_replicas > 0 or __serving_result is changed
 
 - name: Show the server and its answer
   ansible.builtin.debug:

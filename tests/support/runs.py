@@ -73,7 +73,8 @@ class Lab:
         return {**usual, "model": model, "ready_path": "/", **options}
 
     def serve(self, model, **options):
-        return self.tasks.ok("model_server", **self.server(model, **options))
+        """A new pod is trusted sooner than by default."""
+        return self.tasks.ok("model_server", **{"min_ready_seconds": 2, **self.server(model, **options)})
 
     def store(self, *models):
         self.sh("; ".join(f"mkdir -p models/{name} && echo {name} >models/{name}/model" for name in models))

@@ -13,6 +13,7 @@
       metrics: {loss: 2}
       promote_if: {metric: loss, goal: min}
       ready_path: /model
+      min_ready_seconds: 2
   tasks:
     - name: Begin
       ansible.builtin.import_tasks: ../steps/begin.yml

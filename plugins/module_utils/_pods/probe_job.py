@@ -6,6 +6,7 @@ from __future__ import annotations
 import json
 from collections.abc import Collection, Sequence
 
+from .._core.values import parse_quantity
 from .._kube.resources import JOB, Object, dig, without_empty
 from .._programs import folder_probe
 from .._programs.common.names import PREFIX
@@ -26,6 +27,7 @@ _FOREIGN_LABELS = (PREFIX, "kueue.x-k8s.io/", "batch.kubernetes.io/", "jobset.si
 _MOUNT_ANNOTATIONS = "gke-gcsfuse/"
 _INHERITED = ("serviceAccountName", "imagePullSecrets", "priorityClassName", "securityContext", "tolerations")
 _KEPT_SECONDS = 30
+_RESOURCES = {"requests": {"cpu": "20m", "memory": "32Mi"}, "limits": {"cpu": "1", "memory": "512Mi"}}
 
 
 def probe_template(claim: str, paths: Collection[str], contents: bool, like: Object, image: str | None) -> Object:
@@ -35,7 +37,7 @@ def probe_template(claim: str, paths: Collection[str], contents: bool, like: Obj
         CONTAINER,
         helper_pods.helper_image(image, "KUBETRAIN_LOADER_IMAGE", helper_pods.PYTHON_IMAGE),
         ["python3", "-Sc", bundled(folder_probe), _MOUNT, request],
-        "512Mi",
+        resources=_resources(like),
         volumeMounts=[{"name": "claim", "mountPath": _MOUNT, "readOnly": True}],
         securityContext=_security_context(like),
         terminationMessagePolicy="FallbackToLogsOnError",
@@ -57,6 +59,21 @@ def probe_template(claim: str, paths: Collection[str], contents: bool, like: Obj
     notes = {key: value for key, value in notes.items() if key.startswith(_MOUNT_ANNOTATIONS)}
     metadata = {"labels": labels | _LABELS, "annotations": notes | helper_pods.NO_SIDECAR_ANNOTATIONS}
     return {"metadata": metadata, "spec": without_empty(spec)}
+
+
+def _resources(like: Object) -> Object:
+    """No more than `like` asks for, so that a quota with room for that pod has room for this one."""
+    asked = main_container(like).get("resources") or {}
+    limits = asked.get("limits") or {}
+    ceilings = {"limits": limits, "requests": {**_RESOURCES["requests"], **limits, **(asked.get("requests") or {})}}
+    return {
+        part: {
+            name: min(amount, str(ceilings[part][name]), key=lambda text: parse_quantity(text, "resources"))
+            for name, amount in amounts.items()
+            if name in ceilings[part]
+        }
+        for part, amounts in _RESOURCES.items()
+    }
 
 
 def _security_context(like: Object) -> Object:

@@ -22,7 +22,10 @@ from .record import Model
 
 #: That of TensorFlow Serving's REST interface.
 DEFAULT_PORT = 8501
+DEFAULT_READY_SECONDS = 15
 MAX_REPLICAS = 1000
+#: Kubernetes wants less than the 600 s of a Deployment's progress deadline.
+MAX_READY_SECONDS = 590
 MAX_METRICS_BYTES = 16_000
 ROLE = "server"
 
@@ -47,6 +50,14 @@ class ServerIntent:
     ready_path: str | None
     labels: dict[str, str]
     replicas: int | None
+    #: For how long a new pod must stay ready before it replaces one that serves.
+    min_ready_seconds: int
+    loader_image: str | None
+
+    @property
+    def model_dir(self) -> str:
+        """TensorFlow Serving's image reads the numbered folders of /models/$MODEL_NAME."""
+        return f"/models/{self.name}/1"
 
     @property
     def settings(self) -> Object:
@@ -64,6 +75,7 @@ def read_server(params: Params, namespace: str) -> ServerIntent:
         raise InputError("model is required with metrics or promote_if.")
     shaping = (*POD_OPTIONS, "port", "ready_path", "labels")
     described = model is not None or any(params[option] is not None for option in shaping)
+    ready_seconds = DEFAULT_READY_SECONDS if params["min_ready_seconds"] is None else params["min_ready_seconds"]
     return ServerIntent(
         name=values.service_name(params["name"].strip(), "name"),
         namespace=namespace,
@@ -75,6 +87,8 @@ def read_server(params: Params, namespace: str) -> ServerIntent:
         ready_path=_ready_path(params["ready_path"]),
         labels=user_labels(params["labels"], "labels"),
         replicas=None if replicas is None else values.whole_number(replicas, "replicas", 1, MAX_REPLICAS),
+        min_ready_seconds=values.whole_number(ready_seconds, "min_ready_seconds", 1, MAX_READY_SECONDS),
+        loader_image=params["loader_image"],
     )
 
 

@@ -20,7 +20,7 @@ from .record import REVISION_ANNOTATION, Release, Serving
 
 #: A pod that is told to stop answers for this long, until every node has stopped sending to it.
 DRAIN_SECONDS = 5
-#: A new pod must have been ready for this long before an old one goes.
+#: A pod counts as available once it has been ready for this long. One that replaces another must last longer.
 STEADY_SECONDS = 2
 _PORT_NAME = "http"
 _PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
@@ -28,8 +28,9 @@ _PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 
 def pod_template(intent: ServerIntent, release: Release) -> Object:
     assert intent.pod is not None
-    # TensorFlow Serving's image reads the numbered folders of /models/$MODEL_NAME.
-    folder, model = f"/models/{intent.name}/1", release.model
+    folder = intent.model_dir
+    paths = {folder: release.model.path, **release.linked}
+    data = {place: ClaimMount(release.model.claim, path or None, read_only=True) for place, path in paths.items()}
     probe: Object = {"httpGet": {"path": intent.ready_path}} if intent.ready_path else {"tcpSocket": {}}
     probe = {kind: {**fields, "port": _PORT_NAME} for kind, fields in probe.items()}
     container = {
@@ -43,7 +44,7 @@ def pod_template(intent: ServerIntent, release: Release) -> Object:
         role=ROLE,
         container=ROLE,
         settings=intent.pod,
-        mounts=Mounts(data={folder: ClaimMount(model.claim, model.path or None, read_only=True)}),
+        mounts=Mounts(data=data),
         helpers=Helpers(),
         own_labels={SERVER_LABEL: intent.name},
         labels=intent.labels,

@@ -32,7 +32,7 @@ def run(task: Task) -> Result:
         try:
             (server.absent if is_absent else server.present)()
         except KubetrainError as error:
-            raise KubetrainError(str(error), **_result(task, server)) from None
+            raise KubetrainError(str(error), **_result(task, server) | {"message": ""}) from None
     return _result(task, server)
 
 
@@ -43,18 +43,35 @@ def _result(task: Task, server: Server) -> Result:
     previous = server.after.previous
     result: Result = {
         "changed": server.changed,
-        "promoted": after is not None and after.model == intent.model and after.model != (before and before.model),
+        "promoted": after is not None and after.was_offered_as(intent.model) and _is_other_model(before, after),
         "url": after and f"http://{intent.name}.{intent.namespace}.svc:{after.settings['port']}",
         "model": after and asdict(after.model),
         "metrics": after and after.metrics,
         "previous": previous and asdict(previous.model),
-        "message": server.message,
+        "withdrawn": [asdict(model) for model in server.after.withdrawn],
+        "ready_replicas": server.ready,
+        "message": _message(server),
     }
     if task.diff_mode and server.changed:
         old, new = _shown(before), _shown(after)
         headers = dict.fromkeys(("before_header", "after_header"), str(intent))
         result["diff"] = {**headers, "before": old, "after": new + "brought back in line\n" * (old == new)}
     return result
+
+
+def _is_other_model(before: Release | None, after: Release) -> bool:
+    return before is None or not after.was_offered_as(before.model) or before.has_other_files(after.files)
+
+
+def _message(server: Server) -> str:
+    served, compared = server.after.served, server.message
+    if served is None:
+        return compared
+    if served.replicas == 0:
+        return f"{compared} Nothing answers: the server of {served.model} is scaled to 0. Set replicas.".lstrip()
+    if not server.ready and not (server.check_mode and server.changed):
+        return f"{compared} Nothing answers: the server of {served.model} has no ready pod.".lstrip()
+    return compared or f"{served.model} is served."
 
 
 def _shown(release: Release | None) -> str:
@@ -81,6 +98,8 @@ OPERATION = Operation(
         "ready_path": {"type": "str"},
         "replicas": {"type": "int"},
         "labels": {"type": "dict"},
+        "min_ready_seconds": {"type": "int"},
+        "loader_image": {"type": "str"},
         "wait_timeout": {"type": "int", "default": 600},
         "log_lines": {"type": "int", "default": 50},
     },

@@ -3,7 +3,6 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -13,15 +12,13 @@ from .._core.secrets import secrets_in
 from .._core.task import Progress
 from .._kube.client import Client
 from .._kube.resources import DEPLOYMENT, EVENT, POD, Object, dig
-from .._kube.watch import HEARTBEAT_SECONDS, Watcher
-from .._pods.admission import still_holds
+from .._kube.watch import Watcher
 from .._pods.diagnosis import Finding, container_statuses, creation_finding, diagnose, events_about, exit_finding
+from .._pods.patience import MISSING_SECONDS, Patience
 from .._programs.common.names import SERVER_LABEL
 from .._programs.common.objects import is_deleted, true_condition
 from .manifests import revision_of
 
-#: A missing Secret or claim may be about to be made.
-_MISSING_SECONDS = 2
 _NOT_READY = "Check that it listens on port at 0.0.0.0 and answers at ready_path, or raise wait_timeout."
 
 
@@ -51,38 +48,56 @@ def is_rolled_out(deployment: Object) -> bool:
     return is_current and all(count == wanted for count in counts)
 
 
-def await_rollout(
-    client: Client, deployment: Object, subject: str, timeout: int | None, progress: Progress
-) -> tuple[Object, Obstacle | None]:
-    """The Deployment as it is then, and what kept its pods from getting ready."""
+@dataclass(frozen=True)
+class Outcome:
+    #: As it is when the wait ends.
+    deployment: Object
+    #: What kept its pods from getting ready.
+    obstacle: Obstacle | None = None
+    #: How many pods of other revisions are ready.
+    others_ready: int = 0
+
+
+def await_rollout(client: Client, deployment: Object, subject: str, timeout: int | None, progress: Progress) -> Outcome:
+    """The time for which each new pod must stay ready does not count towards `timeout`."""
     name, uid = deployment["metadata"]["name"], deployment["metadata"]["uid"]
-    revision, said, said_at = revision_of(deployment["spec"]["template"]), "", 0.0
-    since: dict[str, float] = {}
-    with client.waiting(timeout), Watcher(client) as watcher:
+    revision, patience = revision_of(deployment["spec"]["template"]), Patience(client, progress)
+    trial, tried = deployment["spec"].get("minReadySeconds", 0), 0
+    longest = timeout and timeout + trial * deployment["spec"]["replicas"]
+    with client.waiting(longest), Watcher(client) as watcher:
         deployments = watcher.view(DEPLOYMENT, client.namespace, fields=f"metadata.name={name}")
         pods = watcher.view(POD, client.namespace, f"{SERVER_LABEL}={name}")
         events = watcher.view(EVENT, client.namespace, fields="type=Warning", optional=True)
-        for waited in watcher.looks(timeout, every=_MISSING_SECONDS):
+        for waited in watcher.looks(longest, every=MISSING_SECONDS):
+            if is_late := bool(timeout and waited >= timeout + trial * tried):
+                watcher.read_afresh()
             latest = deployments.by_uid(uid)
             if latest is None or is_deleted(latest) or revision_of(latest["spec"]["template"]) != revision:
                 raise KubetrainError(f"{subject} was changed or deleted by someone else while the task waited.")
             if is_rolled_out(latest):
-                return latest, None
-            own = [pod for pod in pods.items if revision_of(pod) == revision and not is_deleted(pod)]
+                return Outcome(latest)
+            live = [pod for pod in pods.items if not is_deleted(pod)]
+            own = [pod for pod in live if revision_of(pod) == revision]
+            ready, others = _ready(own), _ready(live) - _ready(own)
             obstacles = _obstacles(latest, own, events.items)
             for each in obstacles:
-                if _is_final(client, each.finding, waited - since.setdefault(each.finding.reason, waited)):
-                    return latest, each
-            ready = sum(bool(true_condition(pod, "Ready")) for pod in own)
+                if patience.is_final(each.finding, waited):
+                    return Outcome(latest, each, others)
+            if is_late and ready <= tried:
+                break
+            tried = max(tried, ready)
             line = f"{subject}: {ready} of {latest['spec']['replicas']} pods ready"
             line += "".join(f": {each.finding.cause}" for each in obstacles[:1] if each.finding.reason != "NotReady")
-            if line != said or time.monotonic() - said_at >= HEARTBEAT_SECONDS:
-                said, said_at = line, time.monotonic()
-                progress(line)
+            line += f"; an old one goes when a new one has lasted {trial} s" * bool(ready and others and not obstacles)
+            patience.say(line, waited)
     assert latest is not None
     last = next(iter(obstacles), Obstacle(Finding("NotReady", "not all its pods are ready", _NOT_READY)))
     cause = f"after wait_timeout ({timeout} s), {last.finding.cause}"
-    return latest, Obstacle(Finding(last.finding.reason, cause, last.finding.advice), last.pod)
+    return Outcome(latest, Obstacle(Finding(last.finding.reason, cause, last.finding.advice), last.pod), others)
+
+
+def _ready(pods: Sequence[Object]) -> int:
+    return sum(bool(true_condition(pod, "Ready")) for pod in pods)
 
 
 def _obstacles(deployment: Object, pods: Sequence[Object], events: Sequence[Object]) -> list[Obstacle]:
@@ -105,10 +120,3 @@ def _finding(pod: Object, events: Sequence[Object]) -> Finding:
     return diagnose(pod, events) or Finding(
         "NotReady", f"{name} is not ready: {next(probed, 'it is starting')}", _NOT_READY
     )
-
-
-def _is_final(client: Client, finding: Finding, lasted: float) -> bool:
-    if finding.hopeless_after:
-        return lasted >= finding.hopeless_after
-    is_overdue = finding.hopeless and (not finding.missing or lasted >= _MISSING_SECONDS)
-    return is_overdue and still_holds(client, client.namespace, finding)

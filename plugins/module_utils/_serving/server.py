@@ -4,8 +4,10 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from .._core.errors import ApiError, KubetrainError
 from .._core.task import Progress
@@ -14,19 +16,24 @@ from .._kube.client import Client, ignoring
 from .._kube.resources import CLAIM, DEPLOYMENT, POD, REPLICA_SET, SERVICE, Object, Resource, dig, overwriting
 from .._kube.watch import await_removal
 from .._pods.admission import admit
+from .._pods.folders import Folder, Link, look_at_folders
 from .._pods.single_node import serves_one_node, user_label
 from .._programs.common.names import SERVER_LABEL
 from .._programs.common.objects import is_deleted, owner_uids
 from . import manifests
 from .intent import ServerIntent
-from .promotion import decide
-from .record import Release, Serving
-from .rollout import Obstacle, await_rollout, is_rolled_out
+from .links import named
+from .promotion import Decision, decide, needs_vetting
+from .record import Model, Release, Serving
+from .rollout import Obstacle, Outcome, await_rollout, is_rolled_out
+from .vetting import vetted
 
 _ATTEMPTS = 20
 _DELETION_SECONDS = 300
 #: How long kube-proxy may take to stop sending to the old pods.
 _PROXY_SECONDS = 1
+#: Between rollouts, so that more replicas come quickly.
+_AT_REST = {"minReadySeconds": manifests.STEADY_SECONDS}
 
 
 class _LostRaceError(Exception):
@@ -35,6 +42,16 @@ class _LostRaceError(Exception):
 
 class _NotReadyError(KubetrainError):
     """The candidate has been taken back."""
+
+
+def _ready_replicas(deployment: Object | None) -> int:
+    """The status lags behind a scaling down."""
+    return int(min(dig(deployment, "status", "readyReplicas") or 0, dig(deployment, "spec", "replicas") or 0))
+
+
+def _is_same_but_for_status(latest: Object | None, found: Object) -> bool:
+    """A Deployment's generation also counts the changes of its annotations."""
+    return all(dig(latest, "metadata", key) == found["metadata"][key] for key in ("uid", "generation"))
 
 
 @dataclass
@@ -49,8 +66,13 @@ class Server:
     before: Serving | None = None
     after: Serving = field(default_factory=Serving)
     changed: bool = False
+    #: How the task's model compared.
     message: str = ""
+    #: How many pods were ready at the last look.
+    ready: int = 0
     warnings: list[str] = field(default_factory=list)
+    #: The candidate's links to nothing on its claim. They may lead into the image, or be needed by nobody.
+    _dangling: Sequence[Link] = ()
 
     def present(self) -> None:
         for _attempt in range(_ATTEMPTS):
@@ -62,7 +84,7 @@ class Server:
         found = self._find()
         if found is None:
             return
-        self.after, self.changed = Serving(), not is_deleted(found)
+        self.after, self.changed, self.ready = Serving(), not is_deleted(found), 0
         if not self.check_mode:
             if (service := self._read(SERVICE)) and found["metadata"]["uid"] in owner_uids(service):
                 self.client.delete(SERVICE, service, "Background")
@@ -77,30 +99,57 @@ class Server:
             found, self.after = None, Serving()
         if found and self.after.candidate:
             found = self._take_up(found, self.after.candidate)
-        serving = replace(self.after, candidate=None)
+        serving = self.after.without_candidate()
         decision = decide(self.intent, serving, self.check_mode)
+        if decision.release and needs_vetting(decision.release, serving.served):
+            found = self._vet_and_write(found, serving, decision.release)
+        else:
+            found = self._write(found, serving, decision)
+        if found and self.after.candidate:
+            self._see_through(found)
+
+    def _vet_and_write(self, found: Object | None, serving: Serving, release: Release) -> Object | None:
+        model = self.intent.model or release.model
+        self._service()
+        look = None if self.check_mode else partial(self._look_at, model, *self._template(release))
+        with vetted(self.client, self.intent, model, look) as (folder, warnings):
+            self.warnings += warnings
+            self._dangling = [link for link in folder.links if link.path is None] if folder else []
+            # A pod that keeps restarting changes the status more often than a probe can run.
+            if found and folder and _is_same_but_for_status(latest := self._read(DEPLOYMENT), found):
+                found = latest
+            return self._write(found, serving, decide(self.intent, serving, self.check_mode, folder))
+
+    def _look_at(self, model: Model, like: Object, claim: Object | None) -> Folder:
+        assert claim is not None
+        folders = look_at_folders(
+            self.client, claim, [model.path], like, self.progress, timeout=self.timeout, image=self.intent.loader_image
+        )
+        return folders[model.path]
+
+    def _write(self, found: Object | None, serving: Serving, decision: Decision) -> Object | None:
         self.message, release = decision.message, decision.release
         self.warnings += decision.warnings
         if release is None:
-            return
+            return None
         if found and serving.served and release.revision == serving.served.revision:
-            self._keep(found, replace(serving, served=release))
-        else:
-            # Only a pod can show that it works, also where someone has scaled the server to none.
-            self._roll_out(found, replace(serving, candidate=replace(release, replicas=release.replicas or 1)))
+            return self._keep(found, replace(serving, served=release))
+        # Only a pod can show that it works, also where someone has scaled the server to none.
+        candidate = replace(release, replicas=release.replicas or 1)
+        return self._roll_out(found, replace(serving, candidate=candidate, is_rollback=decision.is_rollback))
 
     def _find(self) -> Object | None:
         found = self._read(DEPLOYMENT)
         serving = Serving.of(found) if found else Serving()
         if found and serving.served and not serving.candidate:  # An autoscaler may have had its say.
             serving = replace(serving, served=replace(serving.served, replicas=found["spec"]["replicas"]))
-        self.before, self.after = self.before or serving, serving
+        self.before, self.after, self.ready = self.before or serving, serving, _ready_replicas(found)
         return found
 
     def _take_up(self, found: Object, candidate: Release) -> Object | None:
         """Sees an earlier task's rollout to its end, unless this task asks outright for something else."""
         intent = self.intent
-        is_same_model = intent.model == candidate.model
+        is_same_model = candidate.was_offered_as(intent.model)
         is_own = is_same_model and not changes(candidate.settings, intent.settings)
         insists = intent.pod is not None and (is_same_model or intent.condition is None)
         if insists and not is_own and not is_rolled_out(found):
@@ -117,7 +166,7 @@ class Server:
             self.warnings.append(f"An earlier task left a rollout unfinished. {error}")
         raise _LostRaceError
 
-    def _keep(self, found: Object, serving: Serving) -> None:
+    def _keep(self, found: Object, serving: Serving) -> Object:
         """The pods are right, or an unfinished rollout is to be taken back."""
         assert serving.served is not None
         replicas = serving.served.replicas
@@ -126,40 +175,51 @@ class Server:
         if manifests.revision_of(found["spec"]["template"]) != serving.served.revision and not is_predicted:
             spec["template"] = overwriting(found["spec"]["template"], self._served_template(found, serving.served))
         if spec or serving != self.after:
-            found = self._patch(found, serving, spec)
+            found = self._patch(found, serving, spec and spec | _AT_REST)
         self._expose(found, serving.served)
-        if spec and not self.check_mode:
-            _latest, obstacle = await_rollout(self.client, found, str(self.intent), self.timeout, self.progress)
-            if obstacle:
-                raise KubetrainError(f"{self.intent} lacks pods: {obstacle.finding}{self._log(obstacle)}")
-        elif not self.changed and (ready := dig(found, "status", "readyReplicas") or 0) < replicas:
-            self.warnings.append(f"{ready} of the {replicas} pods of {self.intent} are ready. Look at their events.")
+        # A task that only asks must get its answer, since a rollback begins with it.
+        is_down = replicas > 0 and not self.ready and self.intent.pod is not None
+        if (spec or is_down) and not self.check_mode:
+            if obstacle := self._await_rollout(found).obstacle:
+                lack = "lacks pods" if self.ready else f"has no ready pod for {serving.served.model}"
+                raise KubetrainError(f"{self.intent} {lack}: {obstacle.finding}{self._log(obstacle)}")
+        elif not self.changed and self.ready < replicas:
+            self.warnings.append(
+                f"{self.ready} of the {replicas} pods of {self.intent} are ready. Look at their events."
+            )
+        return found
 
-    def _roll_out(self, found: Object | None, serving: Serving) -> None:
+    def _roll_out(self, found: Object | None, serving: Serving) -> Object | None:
+        """Starts it. From here on Kubernetes keeps each old pod until a new one has lasted, whatever the task does."""
         release = serving.candidate
         assert release is not None
-        self._service()
-        template, can_be_tried = self._template(release)
-        if not can_be_tried:
+        template, claim = self._template(release)
+        if claim is None:
             self.changed = True
         elif found:
             spec = {"replicas": release.replicas, "template": overwriting(found["spec"]["template"], template)}
-            found = self._patch(found, serving, spec)
+            trial = {"minReadySeconds": self.intent.min_ready_seconds} if serving.served else {}
+            found = self._patch(found, serving, spec | trial)
         else:
             found = self._create(manifests.deployment(self.intent, serving, template, release.replicas))
         self.after = serving.committed() if self.check_mode else serving
-        if found and not self.check_mode:
-            self._see_through(found)
+        return found
+
+    def _await_rollout(self, found: Object) -> Outcome:
+        outcome = await_rollout(self.client, found, str(self.intent), self.timeout, self.progress)
+        self.ready = _ready_replicas(outcome.deployment)
+        return outcome
 
     def _see_through(self, found: Object) -> Object:
         """Serves the candidate once it is ready, or takes it back."""
         serving = self.after
         assert serving.candidate is not None
         self._expose(found, serving.served or serving.candidate)
-        found, obstacle = await_rollout(self.client, found, str(self.intent), self.timeout, self.progress)
-        if obstacle:
-            raise self._take_back(found, serving, obstacle)
-        found = self._conclude(found, serving.committed(), {})
+        outcome = self._await_rollout(found)
+        if outcome.obstacle:
+            self.ready = outcome.others_ready
+            raise self._take_back(outcome.deployment, serving, outcome.obstacle)
+        found = self._conclude(outcome.deployment, serving.committed(), {})
         self._expose(found, serving.candidate)
         time.sleep(_PROXY_SECONDS * bool(serving.served))
         return found
@@ -168,26 +228,27 @@ class Server:
         assert serving.candidate is not None
         served, log = serving.served, self._log(obstacle)
         failure = f"{self.intent} cannot serve {serving.candidate.model}: {obstacle.finding}"
+        if self._dangling:
+            failure += f" The claim has nothing at the end of {named(self._dangling)} in the model's folder."
         try:
             if served:
                 template = overwriting(found["spec"]["template"], self._served_template(found, served))
-                self._conclude(
-                    found, replace(serving, candidate=None), {"replicas": served.replicas, "template": template}
-                )
+                self._conclude(found, serving.without_candidate(), {"replicas": served.replicas, "template": template})
             else:
                 self.client.delete(DEPLOYMENT, found)
                 self.after = Serving()
         except KubetrainError as error:
             raise KubetrainError(f"{failure} Its pods could not be removed: {error}{log}") from None
         self.changed = self.after != self.before
-        return _NotReadyError(f"{failure} {f'{served.model} is still served' if served else 'Nothing is served'}.{log}")
+        left = f"{served.model} is still served" if served and self.ready else "Nothing is served"
+        return _NotReadyError(f"{failure} {left}.{log}")
 
     def _conclude(self, found: Object, serving: Serving, spec: Object) -> Object:
         """Ends the rollout that was watched, however often the status changes meanwhile."""
         revision = manifests.revision_of(found["spec"]["template"])
         for _attempt in range(_ATTEMPTS):
             with suppress(_LostRaceError):
-                return self._patch(found, serving, spec)
+                return self._patch(found, serving, spec | _AT_REST)
             latest = self._read(DEPLOYMENT)
             if latest and Serving.of(latest) == serving:
                 self.after = serving
@@ -197,8 +258,8 @@ class Server:
             found = latest
         raise KubetrainError(f"{self.intent} was changed or deleted by someone else while the task waited.")
 
-    def _template(self, release: Release) -> tuple[Object, bool]:
-        """Fitted to the claim and the namespace. Also says whether the API server can be asked to try it."""
+    def _template(self, release: Release) -> tuple[Object, Object | None]:
+        """Fitted to the namespace and to the claim, which it also gives. Only in check mode can that be missing."""
         template, name = manifests.pod_template(self.intent, release), release.model.claim
         claim = self.client.get(CLAIM, self.client.namespace, name)
         if claim is None:
@@ -206,7 +267,7 @@ class Server:
             if not self.check_mode:
                 raise KubetrainError(missing)
             self.warnings.append(f"Unless an earlier task makes it: {missing}")
-            return template, False
+            return template, None
         if "ReadWriteOncePod" in claim["spec"]["accessModes"]:
             raise KubetrainError(
                 f"Claim {name} is ReadWriteOncePod, so no new pod of {self.intent} could start beside an old one or a"
@@ -217,7 +278,7 @@ class Server:
             template = manifests.beside_its_disk(template, name, users)
         admitted = admit(self.client, template, str(self.intent))
         self.warnings += admitted.warnings
-        return admitted.template, True
+        return admitted.template, claim
 
     def _served_template(self, found: Object, served: Release) -> Object:
         """From the ReplicaSet that runs it, whose pods then stay as they are."""

@@ -49,10 +49,15 @@ def test_dev_from_training_to_tearing_down(repository, namespace, tasks):
 
     namespace.kubectl("create", "job", "houses-nightly-1", "--from=cronjob/houses-nightly")
     tasks.ok("job_info", name="houses-nightly-1", wait=True, wait_timeout=200, fail_on="any")
-    repository("rollback")
-    assert served()["model"] == first["model"]
+    withdrawn = served()
+    assert (repository("rollback"), repository("rollback")) == (1, 0)
+    assert (repository("promote"), served()["model"]) == (0, first["model"])
     assert (len(tasks.ok("job_info", history=True)["runs"]), repository("prune")) == (5, 0)
     assert (repository("prune", keep_runs=0), len(tasks.ok("job_info", history=True)["runs"])) == (1, 2)
+
+    repository("sweep", sweep_rates=[0.05])
+    assert (repository("promote"), served()["previous"]) == (1, first["model"])
+    assert withdrawn["metrics"]["loss"] < served()["metrics"]["loss"] < first["metrics"]["loss"]
 
     repository("teardown")
     assert namespace.names("jobs,cronjobs,deployments,pvc") == ["houses-data", "houses-runs"]

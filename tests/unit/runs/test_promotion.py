@@ -1,13 +1,19 @@
-import json
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 from ansible_collections.kubetrain.core.plugins.module_utils._core.errors import KubetrainError
+from ansible_collections.kubetrain.core.plugins.module_utils._pods.folders import Folder, Link
 from ansible_collections.kubetrain.core.plugins.module_utils._serving.intent import read_server
+from ansible_collections.kubetrain.core.plugins.module_utils._serving.links import linked_mounts
 from ansible_collections.kubetrain.core.plugins.module_utils._serving.model_server import OPERATION
 from ansible_collections.kubetrain.core.plugins.module_utils._serving.promotion import decide
-from ansible_collections.kubetrain.core.plugins.module_utils._serving.record import SERVING_ANNOTATION, Serving
+from ansible_collections.kubetrain.core.plugins.module_utils._serving.record import (
+    MOST_REMEMBERED,
+    SERVING_ANNOTATION,
+    Serving,
+)
 
 STORED = (Path(__file__).parent / "stored" / "serving-format-1.json").read_text()
 
@@ -55,10 +61,12 @@ def test_format_1_opens_whole_and_rolls_nothing_out():
     assert decide(intent("/served/"), stored).release == stored.served
     assert stored.served.revision == "28808bb8089922fd"
     assert decide(intent("before"), stored).release.metrics == {"iou": 0.1}
-    assert json.loads(stored.annotation[SERVING_ANNOTATION]) == json.loads(STORED)
+    assert serving(stored.annotation[SERVING_ANNOTATION]) == stored
+    assert (stored.served.replicas, stored.previous.metrics) == (2, {"iou": 0.1})
+    assert decide(intent("before"), stored).is_rollback
 
 
-@pytest.mark.parametrize(("text", "complaint"), [('{"version": 2}', "Upgrade"), ("[]", "damaged"), ("{", "damaged")])
+@pytest.mark.parametrize(("text", "complaint"), [('{"version": 3}', "Upgrade"), ("[]", "damaged"), ("{", "damaged")])
 def test_a_record_that_cannot_be_read_is_never_guessed_at(text, complaint):
     with pytest.raises(KubetrainError, match=complaint):
         serving(text)
@@ -82,3 +90,76 @@ def test_a_record_that_cannot_be_read_is_never_guessed_at(text, complaint):
 def test_bad_input_names_its_cause(options, complaint):
     with pytest.raises(KubetrainError, match=complaint):
         decide(intent(**options), serving())
+
+
+BETTER = {"promote_if": {"metric": "iou", "goal": "max"}}
+
+
+def after(state, path, files="same", **options):
+    """The record once the task's rollout has succeeded."""
+    decision = decide(intent(path, **options), state, folder=Folder(path, fingerprint=files))
+    return replace(state, candidate=decision.release, is_rollback=decision.is_rollback).committed()
+
+
+def paths(models):
+    return [model.path for model in models]
+
+
+def test_a_rollback_withdraws_every_model_since_and_pruning_spares_the_last():
+    state = serving()
+    for path in ("third", "before", "later", "latest"):
+        state = after(state, path)
+
+    assert paths(state.withdrawn) == ["served", "third"]
+    assert paths(state.models) == ["latest", "later", "third"]
+    assert serving(state.annotation[SERVING_ANNOTATION]) == state
+
+
+def test_an_earlier_model_that_wins_or_has_new_files_withdraws_nothing():
+    state = after(serving(), "worse", metrics={"iou": 0.1})
+
+    assert after(state, "served", **BETTER).served.model.path == "served"
+    assert after(state, "served", **BETTER).withdrawn == []
+    assert after(after(state, "other"), "worse", files="new").withdrawn == []
+
+
+def test_the_record_stays_small_however_often_a_model_is_rolled_back():
+    state = serving()
+    for number in range(MOST_REMEMBERED + 5):
+        state = after(after(state, f"bad-{number}"), "served")
+
+    assert paths(state.withdrawn) == [f"bad-{number + 5}" for number in range(MOST_REMEMBERED)]
+
+
+def test_format_1_has_no_fingerprint_so_other_scores_need_new_pods_and_must_not_be_worse():
+    assert after(serving(), "served", metrics={"iou": 0.3}, **BETTER).served.revision != serving().served.revision
+    with pytest.raises(KubetrainError, match="may hold other files"):
+        after(serving(), "served", metrics={"iou": 0.1}, **BETTER)
+
+
+def test_other_files_never_inherit_a_score():
+    state = after(after(serving(), "a", metrics={"iou": 0.9}), "b")
+
+    assert (after(state, "a").served.metrics, after(state, "a", files="new").served.metrics) == ({"iou": 0.9}, {})
+
+
+@pytest.mark.parametrize(
+    ("links", "mounts"),
+    [
+        ({"../../blobs/1": "hub/blobs/1", "../../blobs/2": "hub/blobs/2"}, {"/models/blobs": "hub/blobs"}),
+        (
+            {"../latest/weights": "runs/base/weights", "/var/log": None},
+            {"/models/pets/latest/weights": "runs/base/weights"},
+        ),
+        ({"../../blobs/1": "hub/blobs/1", "../../blobs/2": "elsewhere/3"}, None),
+        *(({target: "x"}, None) for target in ("..", "../..", "../2", "../../../etc/passwd")),
+    ],
+)
+def test_links_are_served_only_by_mounts_that_hide_nothing(links, mounts):
+    found = [Link(f"file-{at}", *link) for at, link in enumerate(links.items())]
+
+    if mounts:
+        assert linked_mounts(intent(), found) == mounts
+    else:
+        with pytest.raises(KubetrainError, match="file-0 -> "):
+            linked_mounts(intent(), found)
