@@ -10,12 +10,11 @@ from pathlib import Path
 
 import pytest
 import yaml
-from support import web_server
 from support.awx_account import AWX, awx_credential
 from support.cluster import eventually
 from support.examples import examples
-from support.object_stores import ServerPod
 from support.tasks import untemplated
+from support.web_pod import SharedWeb, WebPod
 
 SURVEY = json.loads((AWX / "submit_tfjob.survey.json").read_text())
 DEFAULT_ANSWERS = {question["variable"]: question["default"] for question in SURVEY["spec"]}
@@ -33,7 +32,7 @@ class Awx:
         self.namespace, self.folder = namespace, folder
         self.credential = awx_credential(namespace, folder)
 
-    def launch(self, playbook, **answers):
+    def launch(self, playbook, *flags, **answers):
         private = self.folder / os.urandom(4).hex()
         files = {
             "project/site.yml": playbook,
@@ -48,7 +47,7 @@ class Awx:
         kept = ("PATH", "ANSIBLE_COLLECTIONS_PATH", "KUBETRAIN_SUPERVISOR_IMAGE", "KUBETRAIN_LOADER_IMAGE")
         kept += ("KUBETRAIN_REGISTRY_PROXY",)
         env = {**{name: os.environ[name] for name in kept}, "HOME": str(private), "LC_ALL": "C.UTF-8"}
-        command = ["run", private, "--playbook=site.yml", "--json", "--cmdline=-v -e @answers.yml"]
+        command = ["run", private, "--playbook=site.yml", "--json", f"--cmdline=-v -e @answers.yml {' '.join(flags)}"]
         done = subprocess.run(
             [Path(sys.executable).with_name("ansible-runner"), *command],
             env={**env, **self.credential},
@@ -191,19 +190,17 @@ def test_the_role_is_enough_to_switch_tensorboard_edit_and_delete(awx, tasks, na
 def test_the_guides_nightly_retrain_trains_only_on_new_data(awx, namespace, image):
     (playbook,) = (text for place, text in examples().items() if "awx.md" in place and "Retrain on new" in text)
     namespace.kubectl("apply", "-f", AWX / "data-role.yml")
-    web = ServerPod(namespace, "web", image, 8080, ["python3", "-c", Path(web_server.__file__).read_text(), "8080"])
-    eventually(lambda: web.http_get("log"), "the web server")
+    assert "run_key" not in playbook and "digest" not in playbook
 
-    def night(rows):
-        web.http_put("reviews.csv", rows.encode())
+    def night(rows, *flags):
+        answers = {"reviews_url": shared.publish("reviews.csv", rows.encode()), "reviews_image": image}
+        answers |= {"dataset_namespace": namespace.name, "dataset_helper_pod": shared.helper_pod}
         launch = awx.launch(
-            playbook,
-            dataset_namespace=namespace.name,
-            reviews_url=f"{web.endpoint}/reviews.csv",
-            reviews_image=image,
-            reviews_command="wc -l < /data/reviews.csv > /dev/termination-log",
+            playbook, *flags, reviews_command="wc -l </data/reviews.csv >/dev/termination-log", **answers
         )
         assert launch.ok, launch.output
-        return launch.artifacts["model_is_new"], int(launch.artifacts["model"])
+        return launch.artifacts["model_is_new"], None if flags else int(launch.artifacts["model"])
 
-    assert [night("a\n"), night("a\n"), night("a\nb\n")] == [(True, 1), (False, 1), (True, 2)]
+    with SharedWeb(WebPod(namespace, image)) as shared:
+        assert [night("a\n"), night("a\n"), night("a\n", "--check")] == [(True, 1), (False, 1), (False, None)]
+        assert [night("a\nb\n", "--check"), night("a\nb\n")] == [(True, None), (True, 2)]

@@ -1,11 +1,14 @@
 """A job trains again when its recipe or its inputs change, and for nothing else."""
 
+import json
 import re
+from urllib.request import Request, urlopen
 
 import pytest
 import yaml
 from support.cluster import eventually
 from support.interruptions import delete
+from support.releases import changes, newest_is_quick
 from support.runs import TRAIN
 
 COUNT = "cat /data/* | wc -l >/dev/termination-log"
@@ -73,6 +76,50 @@ def test_new_data_trains_every_point_of_a_sweep_again(lab, load):
         return {(point["action"], point["job"]["outputs"]) for point in lab.tasks.ok("sweep", **sweep)["points"]}
 
     assert [outcome(1), outcome(1), outcome(2)] == [{("created", 1)}, {("none", 1)}, {("replaced", 2)}]
+
+
+def push_latest(image, repository, version):
+    """The image's layers under another manifest, as `latest` of this repository."""
+    registry, path, tag = re.fullmatch(r"(.*?)/(.*):(.*)", image).groups()
+    types = "application/vnd.oci.image.manifest.v1+json, application/vnd.docker.distribution.manifest.v2+json"
+    with urlopen(Request(f"http://{registry}/v2/{path}/manifests/{tag}", headers={"Accept": types})) as answer:
+        manifest, headers = json.load(answer), {"Content-Type": answer.headers["Content-Type"]}
+    own = f"http://{registry}/v2/{repository}"
+    for blob in (manifest["config"], *manifest["layers"]):
+        urlopen(f"{own}/blobs/uploads/?mount={blob['digest']}&from={path}", b"").close()
+    content = json.dumps({**manifest, "annotations": {"version": version}}).encode()
+    urlopen(Request(f"{own}/manifests/latest", content, headers, method="PUT")).close()
+    return f"{registry}/{repository}:latest"
+
+
+def test_a_tag_that_moves_trains_again_unless_kubernetes_would_not_pull_it(tfjob, image, namespace):
+    job = {"image": push_latest(image, namespace.name, "1"), "command": "true", "wait": True}
+    pinned = {**job, "name": "pinned", "image_pull_policy": "IfNotPresent"}
+    assert [tfjob.ok(**each)["changed"] for each in (job, pinned, job)] == [True, True, False]
+
+    push_latest(image, namespace.name, "2")
+
+    assert tfjob.ok(**job, check=True)["changed"]
+    assert [tfjob.ok(**each)["changed"] for each in (job, pinned, job)] == [True, False, False]
+
+
+def test_a_registry_that_cannot_be_asked_is_named_and_stops_nothing(tfjob):
+    made = tfjob.ok(image="registry.example/trainer", state="suspended")
+
+    assert "A new image behind registry.example/trainer would go unnoticed" in made["warnings"][0]
+
+
+@newest_is_quick
+def test_a_run_of_an_earlier_release_is_current_until_the_next_change(release, lab, tmp_path):
+    def play(rows, **where):
+        load = {"name": "runs", "sources": [{"content": "row\n" * rows, "dest": "sets/train/rows"}]}
+        return changes(tmp_path, [("pvc_data", load), *jobs], {"namespace": lab.namespace.name}, **where)
+
+    plain = {key: value for key, value in counting(lab, name="plain").items() if key != "output"}
+    jobs = [("tfjob", plain), *[("tfjob", counting(lab, output={"claim": "runs"}))] * (release.version != "1.0.0")]
+    assert play(1, release=release) == 1 + len(jobs)
+
+    assert [play(1), play(2), play(2)] == [0, 1 + len(jobs), 0]
 
 
 def test_an_unchanged_task_asks_once_for_each_claim(lab, load, proxy):

@@ -11,10 +11,13 @@ from typing import Any
 
 from ..._core.errors import KubetrainError
 from ..._core.task import Progress
+from ..._image.moving import current_digest, is_moving
 from ..._kube.client import Client, ignoring
 from ..._kube.resources import CLAIM, Object, dig
 from ..._pods.claim_contents import CHANGING, noted_records
+from ..._pods.helper_pods import all_containers
 from ..._pods.volumes import claim_mounts_of, overlap
+from ..._programs.common.names import SYNC_CONTAINER
 from ..._programs.loader.problem import Problem
 from ..._programs.loader.receipt import Record, parse_receipt
 from ..model.inputs import Inputs
@@ -65,7 +68,21 @@ class InputReader:
         return Inputs(data, dict(self._digests(pods)), beside)
 
     def _digests(self, pods: list[Object]) -> Iterator[tuple[str, str]]:
-        yield from ()
+        moving = {
+            container["image"]: [secret.get("name") for secret in pod["spec"].get("imagePullSecrets") or []]
+            for pod in pods
+            for container in all_containers(pod)
+            if container.get("image") and container.get("name") != SYNC_CONTAINER
+            if is_moving(str(container["image"]), container.get("imagePullPolicy"))
+        }
+        for image, pull_secrets in moving.items():
+            try:
+                yield image, current_digest(self.client, image, pull_secrets)
+            except KubetrainError as error:
+                self.warnings.append(
+                    f"A new image behind {image} would go unnoticed, and not train {self.intent.name} again: {error}"
+                    " A digest, a fixed tag or run_key needs no look-up."
+                )
 
     def _loaded(self, name: str) -> list[Record] | None:
         """None where nothing says what the claim holds."""
