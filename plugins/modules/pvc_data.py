@@ -22,7 +22,10 @@ attributes:
   check_mode:
     description: Can predict the change without making it.
     support: full
-    details: Starts no pod, so it does not try O(verify) or O(sources[].refresh).
+    details:
+      - Starts no pod, so it does not try O(verify), and does not see the files on the claim.
+      - For O(sources[].refresh), the machine that runs the task asks the web server or the Hub for its version.
+        Where that cannot tell, as with a bucket or a O(sources[].secret), a warning says so.
   diff_mode:
     description: Shows the claim's settings and sources before and after.
     support: full
@@ -53,8 +56,8 @@ options:
   sources:
     description:
       - What to load. Each source has exactly one of O(sources[].url), O(sources[].src) and O(sources[].content).
-      - The sources of a task replace what earlier sources put at the same O(sources[].dest). Data at any other dest
-        stays.
+      - A new version of a source, from the same URL or path, replaces its old files. The files of other sources stay,
+        or the task fails if they are in the way; see O(sources[].replace).
     type: list
     elements: dict
     suboptions:
@@ -113,12 +116,22 @@ options:
         type: list
         elements: str
         version_added: 1.1.0
+      replace:
+        description:
+          - Remove all that sources which this task does not list have put at the same O(sources[].dest), the root
+            included. Set it where each version of the data has a URL or path of its own.
+          - Without it, a source from another URL or path replaces an earlier one only if it has all of that one's
+            file names; or, at a dest other than the root, if it has at least half of them and changes one.
+        type: bool
+        default: false
+        version_added: 2.0.0
       refresh:
         description:
           - When to look for new data behind the same URL. V(never) trusts the receipt.
           - V(changed) starts a pod that asks the server for its version, and V(always) one that downloads.
             Either reports a change only if the data differs.
-          - With V(never), an C(hf) source stays at the commit that it was loaded from, although its branch moves.
+          - With V(never), an C(hf) source stays at the commit that it was loaded from, although its branch moves
+            or its O(sources[].include) and O(sources[].exclude) change.
         type: str
         default: never
       secret:
@@ -145,11 +158,16 @@ options:
         type: bool
         default: false
   verify:
-    description: Read the loaded data again, and load any source whose files are missing or damaged.
+    description:
+      - Read the loaded data again, and load any source whose files are missing or damaged.
+      - A loaded file that a job has changed counts as damaged, and is overwritten.
     type: bool
     default: false
   force:
-    description: Replace data although a pod or an unfinished job uses it.
+    description:
+      - Replace data although a pod or an unfinished job uses it, a job has changed a loaded file, or a file belongs to
+        another task's source.
+      - An account that may not list jobs needs it to replace any data, and for O(state=absent).
     type: bool
     default: false
   delete_data:
@@ -220,7 +238,7 @@ digest:
   description:
     - Digest of the names and bytes of the files that the task's sources put on the claim; with no sources, of all
       loaded data.
-    - Give it to a job as its C(run_key). In check mode it is a stand-in while a source is not loaded yet.
+    - In check mode it can be a stand-in, if a source would be loaded.
   returned: when O(state=present)
   type: str
   sample: sha256:9f2c61d0c0e3b1a7d54f0a8be1f6c2d97a3e45b8c7d1e0f2a3b4c5d6e7f80912

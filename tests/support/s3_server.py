@@ -1,8 +1,13 @@
-"""One S3 bucket on loopback, for what no local store can do: SSE-KMS, and a right to get without one to list."""
+"""One bucket on loopback, for what no local store can do: SSE-KMS, any key, and a right to get but not to list.
 
+It speaks S3, and enough of Google Cloud Storage to be read.
+"""
+
+import base64
 import hashlib
+import json
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import parse_qs, unquote, urlsplit
+from urllib.parse import parse_qs, quote, unquote, urlsplit
 
 
 class S3Server(ThreadingHTTPServer):
@@ -18,11 +23,14 @@ class S3Server(ThreadingHTTPServer):
 class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         url, store = urlsplit(self.path), self.server
+        query = {name: values[0] for name, values in parse_qs(url.query).items()}
+        if url.path.startswith("/storage/v1/"):
+            return self._as_google(unquote(url.path.partition("/o/")[2]), query)
         key = unquote(url.path)[1:].partition("/")[2]
         if not store.may_list and key not in store.objects:
             return self._answer(403, b"<Error><Code>AccessDenied</Code><Message>Access Denied</Message></Error>")
         if not key:
-            return self._answer(200, self._listing(parse_qs(url.query).get("prefix", [""])[0]))
+            return self._answer(200, self._listing(*self._listed(**query)))
         if key not in store.objects:
             return self._answer(404, b"<Error><Code>NoSuchKey</Code></Error>")
         store.downloads += [key] * (self.command == "GET")
@@ -32,14 +40,37 @@ class _Handler(BaseHTTPRequestHandler):
 
     do_HEAD = do_GET
 
-    def _listing(self, prefix):
-        entries = (
-            f"<Contents><Key>{key}</Key><Size>{len(data)}</Size><ETag>&quot;{self.server.etag(key)}&quot;</ETag>"
+    def _listed(self, prefix="", delimiter="", **_others):
+        """The keys and the folders."""
+        rests = {key: key.removeprefix(prefix) for key in sorted(self.server.objects) if key.startswith(prefix)}
+        deeper = {key: rest.partition("/")[0] for key, rest in rests.items() if delimiter and "/" in rest}
+        return [key for key in rests if key not in deeper], sorted({f"{prefix}{name}/" for name in deeper.values()})
+
+    def _listing(self, keys, folders):
+        entries = [
+            f"<Contents><Key>{key}</Key><Size>{len(self.server.objects[key])}</Size>"
+            f"<ETag>&quot;{self.server.etag(key)}&quot;</ETag>"
             "<LastModified>2024-01-01T00:00:00.250Z</LastModified></Contents>"
-            for key, data in sorted(self.server.objects.items())
-            if key.startswith(prefix)
-        )
+            for key in keys
+        ]
+        entries += [f"<CommonPrefixes><Prefix>{folder}</Prefix></CommonPrefixes>" for folder in folders]
         return f"<ListBucketResult><IsTruncated>false</IsTruncated>{''.join(entries)}</ListBucketResult>".encode()
+
+    def _as_google(self, key, query):
+        def described(key):
+            return {
+                "name": key,
+                "size": str(len(self.server.objects[key])),
+                "md5Hash": base64.b64encode(bytes.fromhex(self.server.etag(key))).decode(),
+                "updated": "2024-01-01T00:00:00.250Z",
+                "mediaLink": f"http://{self.headers['Host']}/bucket/{quote(key)}",
+            }
+
+        if key and key not in self.server.objects:
+            return self._answer(404, b'{"error": {"code": 404, "errors": [{"reason": "notFound"}]}}')
+        keys, folders = self._listed(**query)
+        found = described(key) if key else {"items": [*map(described, keys)], "prefixes": folders}
+        return self._answer(200, json.dumps(found).encode())
 
     def _answer(self, status, body, headers=None):
         self.send_response(status)

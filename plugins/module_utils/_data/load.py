@@ -3,6 +3,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 
 from .._core.errors import KubetrainError
@@ -11,7 +13,7 @@ from .._kube.client import Client
 from .._kube.resources import CLAIM, POD, Object, dig
 from .._pods.claim_contents import CHANGING, RECEIPT, noted_records
 from .._programs.loader.problem import Problem
-from .._programs.loader.receipt import Record, displaced, parse_receipt
+from .._programs.loader.receipt import Order, Record, displaced, parse_receipt
 from .._programs.loader.tree import is_under
 from .claim import note_changing, note_records, title
 from .holders import Users, holders_of, readers_of, users_of
@@ -34,6 +36,13 @@ class Outcome:
     warnings: list[str] = field(default_factory=list)
 
 
+def resolved(session: Session, source: Source) -> Source:
+    """Only the bucket knows whether a URL without a slash at its end is an object or a prefix."""
+    if source.as_prefix and session.ask("is_prefix", order=asdict(source.order))["is_prefix"]:
+        return Source(source.as_prefix)
+    return source
+
+
 def stage(session: Session, index: int, source: Source, verify: bool, warnings: list[str]) -> list[str]:
     """Has the loader get one source ready, and sends what it asks for. Returns the paths found damaged."""
     session.send({"request": "stage", "index": index, "verify": verify})
@@ -53,22 +62,28 @@ def stage(session: Session, index: int, source: Source, verify: bool, warnings: 
 
 class Load:
     def __init__(self, client: Client, params: Params, claim: Object, sources: list[Source]) -> None:
-        self._client, self._params, self._claim, self._sources = client, params, claim, sources
-        self._orders = [source.order for source in sources]
+        self._client, self._params, self._claim, self.sources = client, params, claim, sources
         self._must_look = bool(params["verify"]) or any(order.refresh != "never" for order in self._orders)
         # Outlives a reconnection, after which the loader finds nothing left to do.
         self._outcome: Outcome | None = None
         self._warnings: list[str] = []
 
+    @property
+    def _orders(self) -> list[Order]:
+        return [source.order for source in self.sources]
+
     def refuse_swap_under_job(self) -> None:
         """The refusal that needs no pod. The loader's own, before it commits, knows each file."""
-        dests = [record.dest for record in displaced(noted_records(self._claim) or [], self._orders)]
-        readers = self._readers() if dests else Users()
-        self._refuse(readers.seeing({f for f in readers.folders if any(is_under(dest, f) for dest in dests)}))
+        self._refuse_replacing([r for r in displaced(noted_records(self._claim) or [], self._orders) if r.dest])
+
+    def _refuse_replacing(self, records: list[Record]) -> None:
+        readers = self._readers() if records else Users()
+        self._refuse(readers, {f for f in _busy(readers) if any(is_under(record.place, f) for record in records)})
 
     def predict(self) -> Outcome:
         records = noted_records(self._claim) or []
-        coming = predict(records, self._sources)
+        coming = predict(records, self.sources)
+        self._refuse_replacing([record for record in records if record not in coming.records])
         changed = set(records) != set(coming.records)
         if self._params["verify"]:
             coming.warnings.append("Check mode starts no pod, so verify was not tried.")
@@ -89,7 +104,7 @@ class Load:
 
     def _settled(self) -> Outcome | None:
         records, metadata = noted_records(self._claim), self._claim["metadata"]
-        if not self._sources:
+        if not self.sources:
             return Outcome(self._claim, records or [], records or [])
         if records is None or self._must_look or displaced(records, self._orders):
             return None
@@ -115,20 +130,22 @@ class Load:
         self._claim = claim
 
     def _work(self, session: Session) -> Outcome:
+        self._resolve(session)
         before = parse_receipt(session.ask("open", orders=[asdict(order) for order in self._orders])["receipt"])[0]
         self._read_claim()
         if before or {RECEIPT, CHANGING} & set(dig(self._claim, "metadata", "annotations") or {}):
             self._note(before)
-        damaged = [path for index, source in enumerate(self._sources) for path in self._stage(session, index, source)]
-        plan = session.ask("plan")
+        damaged = [path for index, source in enumerate(self.sources) for path in self._stage(session, index, source)]
+        plan = session.ask("plan", force=self._params["force"], verify=self._params["verify"])
+        self._warnings += plan["warnings"]
         after = parse_receipt(plan["receipt"])[0]
         changed = bool(plan["written"]) or {record.key for record in before} != {record.key for record in after}
         readers = self._announce_change(before) if changed else Users()
         if not (self._outcome and self._outcome.changed):
             self._outcome = Outcome(self._claim, before, after, set(plan["written"]), damaged, changed, self._warnings)
-        blocked = session.ask("commit", busy_folders=sorted(readers.folders))["blocked"]
+        blocked = session.ask("commit", busy_folders=sorted(_busy(readers)))["blocked"]
         self._note(before if blocked else after)
-        self._refuse(readers.seeing(set(blocked)))
+        self._refuse(readers, set(blocked))
         self._outcome.claim, self._outcome.after = self._claim, after
         return self._outcome
 
@@ -146,9 +163,22 @@ class Load:
         if noted is None or set(noted) != set(records) or dig(self._claim, "metadata", "annotations", CHANGING):
             self._claim = note_records(self._client, self._claim, records)
 
+    def _resolve(self, session: Session) -> None:
+        sources: dict[str, Source] = {}
+        for source in self.sources:
+            with self._naming(source):
+                found = resolved(session, source)
+            sources.setdefault(found.order.key, found)
+        self.sources = list(sources.values())
+
     def _stage(self, session: Session, index: int, source: Source) -> list[str]:
-        try:
+        with self._naming(source):
             return stage(session, index, source, self._params["verify"], self._warnings)
+
+    @contextmanager
+    def _naming(self, source: Source) -> Iterator[None]:
+        try:
+            yield
         except Denied:
             raise
         except (Problem, OSError) as error:
@@ -160,9 +190,24 @@ class Load:
     def _readers(self) -> Users:
         return Users() if self._params["force"] else readers_of(self._client, self._claim)
 
-    def _refuse(self, readers: Users) -> None:
-        if readers:
+    def _refuse(self, readers: Users, folders: set[str]) -> None:
+        if seeing := readers.seeing(folders):
             raise KubetrainError(
-                f"The data on {title(self._claim)} is not swapped while it is in use by {readers}. "
+                f"The data on {title(self._claim)} is not swapped while it is in use by {seeing}. "
                 "Let the job finish or remove it, load into another dest, or set force: true."
             )
+        if folders:
+            raise unseen_jobs(self._claim, "replaced")
+
+
+def _busy(readers: Users) -> set[str]:
+    """A job that the account cannot see may mount anything."""
+    return readers.folders | ({""} if readers.partial else set())
+
+
+def unseen_jobs(claim: Object, verb: str) -> KubetrainError:
+    return KubetrainError(
+        f"The data on {title(claim)} is not {verb}: this account may not list jobs, so a suspended or queued job that"
+        " needs it would go unnoticed. Ask an administrator for the rights in docs/awx/data-role.yml,"
+        " or set force: true."
+    )

@@ -10,7 +10,7 @@ from .._programs.loader.hub import Hub
 from .._programs.loader.problem import Problem
 from .._programs.loader.progress import Progress
 from .._programs.loader.receipt import Order, Record, displaced, inner_path, validator_of
-from .._programs.loader.tree import FILE, Entry, Manifest, content_digest, digest_of, join
+from .._programs.loader.tree import FILE, Entry, Manifest, content_digest, digest_of, is_under, join
 from .._programs.loader.web import WebSource
 from .sources import Source
 
@@ -27,7 +27,7 @@ class Prediction:
 
 
 def predict(held: list[Record], sources: list[Source]) -> Prediction:
-    leaving = displaced(held, [source.order for source in sources])
+    orders = [source.order for source in sources]
     loaded = {record.key: record for record in held}
     with ThreadPoolExecutor(_ASKED_AT_ONCE) as pool:
         futures = [pool.submit(_next_record, source, loaded.get(source.order.key)) for source in sources]
@@ -38,16 +38,29 @@ def predict(held: list[Record], sources: list[Source]) -> Prediction:
                 coming[record.key] = record
         except Problem as problem:
             warnings.append(f"Check mode cannot tell whether {source.order.origin} has new data: {problem}")
+    leaving, keys = displaced(held, orders), {order.key for order in orders}
+    others = [record for record in held if record.manifest and record not in leaving and record.key not in keys]
+    for order in orders:
+        if not any(map(order.continues, held)) and (met := [r for r in others if _meet(r, coming[order.key])]):
+            warnings.append(
+                f"Check mode cannot tell whether {order.origin} replaces {met[0].origin}, lies beside it or is refused:"
+                " that depends on their files."
+            )
+            leaving += met if order.dest else []  # The likeliest outcome.
     staying = [record for record in held if record not in leaving and record.key not in coming]
     return Prediction([*staying, *coming.values()], set(coming), warnings)
+
+
+def _meet(one: Record, other: Record) -> bool:
+    return one.dest == other.dest and (is_under(one.place, other.place) or is_under(other.place, one.place))
 
 
 def _next_record(source: Source, loaded: Record | None) -> Record | None:
     """None if the source would not be written. A record that is only predicted has no manifest."""
     order = source.order
     if not loaded:
-        record = Record(order.key, order.dest, order.origin, order.key, "", 0, 0, address=order.address)
-        files = _known_files(source)
+        record = Record(order.key, order.dest, order.origin, order.key, "", int(order.is_one_file), 0)
+        record, files = replace(record, address=order.address, task=order.key[:8]), _known_files(source)
         return replace(record, digest=content_digest(files), inner=inner_path(order.dest, files)) if files else record
     if order.refresh == "never" or order.checksum or not loaded.manifest:
         return None

@@ -16,7 +16,7 @@ from .._programs.loader.problem import Problem
 from .._programs.loader.receipt import Record
 from . import claim as claims
 from .holders import Users, holders_of, readers_of, schedules_of, users_of
-from .load import Load, Outcome
+from .load import Load, Outcome, unseen_jobs
 from .loader_pod import LOADER_OPTIONS, remove_pod
 from .placement import asked_placement
 from .sources import SOURCE_OPTIONS, Source, locate_sources, match_receipt, parse_sources, source_secrets
@@ -44,11 +44,13 @@ def _converge(client: Client, task: Task, intent: claims.ClaimIntent, sources: l
     claim = as_forecast(claim, forecast)
     sources = match_receipt(sources, noted_records(claim) or [])
     patch = claims.claim_patch(intent, claim) if found else {}
-    Load(client, task.params, claim, sources).refuse_swap_under_job()
+    if not task.check_mode:
+        Load(client, task.params, claim, sources).refuse_swap_under_job()
     if patch:
         claim = as_forecast(claims.patch_claim(client, claim, patch, task.check_mode), forecast)
     load = Load(client, task.params, claim, sources)
     outcome = load.predict() if task.check_mode else load.run(task.progress)
+    sources = load.sources
     if task.check_mode and outcome.changed:
         forecast[claim["metadata"]["uid"]] = claims.receipt_text(claim, outcome.after)
     if not task.check_mode and (parts := parts_annotation(outcome.claim, [source.order.key for source in sources])):
@@ -58,10 +60,7 @@ def _converge(client: Client, task: Task, intent: claims.ClaimIntent, sources: l
         task.warn(warning)
     _warn_of_removals(task, outcome, sources)
     result = {"changed": not found or bool(patch) or outcome.changed, **_report(outcome, sources)}
-    readers = readers_of(client, claim)
-    result["in_use_by"] = readers.as_result()
-    if set(outcome.before) - set(outcome.after) and not task.params["force"]:
-        _warn_if_partial(task, readers, claim)
+    result["in_use_by"] = readers_of(client, claim).as_result()
     if task.diff_mode and result["changed"]:
         result["diff"] = {"before": _summary(found, outcome.before), "after": _summary(outcome.claim, outcome.after)}
     return result
@@ -78,28 +77,17 @@ def _find_or_create(client: Client, task: Task, intent: claims.ClaimIntent) -> t
     return found, found
 
 
-def _warn_if_partial(task: Task, users: Users, claim: Object) -> None:
-    if users.partial:
-        task.warn(
-            f"This account may not list jobs, so a suspended or queued job that uses {claims.title(claim)} goes"
-            " unnoticed. Ask an administrator for the rights in docs/awx/data-role.yml."
-        )
-
-
 def _warn_of_removals(task: Task, outcome: Outcome, sources: list[Source]) -> None:
-    """Looping the task over archives with one dest would otherwise keep only the last, in silence."""
     origins = {record.origin for record in outcome.after} | {source.order.origin for source in sources}
+    asked_for = {source.order.dest for source in sources if source.order.replace}
     for record in outcome.before:
-        if record.origin not in origins:
-            task.warn(
-                f"The files of {record.origin} in {record.dest or '.'} give way to this task's sources. "
-                "To keep both, list both in one task."
-            )
+        if record.origin not in origins and record.dest not in asked_for:
+            task.warn(f"The files of {record.origin} in {record.dest or '.'} give way to this task's sources.")
     for record in outcome.after:
         if not record.key and record not in outcome.before:
             task.warn(
-                f"This task overwrote files of {record.origin} in {record.dest or '.'}, whose own task will load them"
-                " again. Give one of the two another dest."
+                f"With force, this task overwrote files of {record.origin} in {record.dest or '.'}. If a task still"
+                " loads that, give one of the two another dest."
             )
 
 
@@ -156,7 +144,8 @@ def _remove(task: Task) -> Result:
 
 def _require_unused(task: Task, claim: Object, users: Users) -> None:
     """Kubernetes would accept the deletion, and carry it out whenever the last pod happens to go."""
-    _warn_if_partial(task, users, claim)
+    if users.partial and not users and not task.params["force"]:
+        raise unseen_jobs(claim, "deleted")
     if not users:
         return
     held = f"The {claims.title(claim)} is held by {users}"

@@ -42,6 +42,7 @@ SOURCE_OPTIONS: dict[str, dict[str, Any]] = {
     "name_encoding": {"type": "str"},
     "include": {"type": "list", "elements": "str"},
     "exclude": {"type": "list", "elements": "str"},
+    "replace": {"type": "bool", "default": False},
     "refresh": {"type": "str", "default": "never"},
     "secret": {"type": "str", "no_log": False},
     "endpoint": {"type": "str"},
@@ -70,6 +71,8 @@ class Source:
     path: str = ""
     content: bytes = b""
     manifest: Manifest = field(default_factory=dict)
+    #: What to ask for instead if a bucket's URL, which was taken for one object, proves to be a prefix.
+    as_prefix: Order | None = None
 
     def file_pieces(self, offset: int) -> Iterator[bytes]:
         return read_exactly(self.path, self.order.size, offset) if self.path else iter([self.content[offset:]])
@@ -87,7 +90,7 @@ def parse_sources(given: list[Params] | None, reread: bool = False) -> list[Sour
     for index, options in enumerate(given or []):
         source = _parse(options, f"sources[{index}]", reread)
         sources.setdefault(source.order.key, source)
-    files = [s.order.dest for s in sources.values() if s.order.kind in ("file", "http") and not s.order.extract]
+    files = [s.order.dest for s in sources.values() if s.order.is_one_file]
     for dest in files:
         if sum(is_under(source.order.dest, dest) for source in sources.values()) > 1:
             raise InputError(
@@ -97,11 +100,20 @@ def parse_sources(given: list[Params] | None, reread: bool = False) -> list[Sour
 
 
 def match_receipt(sources: list[Source], records: list[Record]) -> list[Source]:
-    """The sources under keys that no store's signature is part of, except where the claim holds 1.0's key for them."""
+    """The sources under keys that no store's signature is part of, except where the claim holds 1.0's key for them.
+
+    The receipt also tells which URLs have proved to be prefixes.
+    """
     keys, addresses = {record.key for record in records}, {record.address for record in records}
     matched: dict[str, Source] = {}
     for source in sources:
         order = source.order
+        if (
+            source.as_prefix
+            and not any(map(order.continues, records))
+            and any(map(source.as_prefix.continues, records))
+        ):
+            order, source = source.as_prefix, Source(source.as_prefix)
         if order.url:
             key, address = _remote_keys(order, urls.SCHEMES)
             order = replace(
@@ -174,6 +186,7 @@ def _parse(given: Params, option: str, reread: bool) -> Source:
         dest=_dest(options, order, option),
         origin=order.origin[:_ORIGIN_LENGTH],
         extract=bool(options["extract"]),
+        replace=bool(options["replace"]),
         name_encoding=_name_encoding(options, f"{option}.name_encoding"),
         # Local sources are compared on every run, and behind a checksum or a commit there can be no newer data.
         refresh=refresh if order.url and (refresh == "always" or not (checksum or is_pinned(order))) else "never",
@@ -182,6 +195,8 @@ def _parse(given: Params, option: str, reread: bool) -> Source:
         key, address = _remote_keys(order, urls.FIRST_SCHEMES)
     else:
         key, address = _key(order, order.key), digest_of([source.path])[:16]
+    if order.kind in ("s3", "gs") and not checksum and order.dest != claim_path(options["dest"] or "", option):
+        source = replace(source, as_prefix=_parse({**options, "url": f"{order.url}/"}, option, reread).order)
     return replace(source, order=replace(order, key=key, address=address))
 
 

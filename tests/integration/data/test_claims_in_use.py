@@ -37,7 +37,7 @@ def test_a_suspended_job_of_any_kind_keeps_the_paths_that_it_mounts(tasks, names
 
     namespace.patch("role", "awx-training-data", {"rules": namespace.get("role", "awx-training-data")["rules"][:4]})
     eventually(lambda: not tasks.ok("pvc_data", name="data", **awx)["in_use_by"], "the older Role to hold")
-    assert "may not list jobs" in tasks.ok("pvc_data", name="data", sources=NEW, check=True, **awx)["warnings"][0]
+    assert "may not list jobs" in tasks.fails("pvc_data", name="data", sources=NEW, **awx)["msg"]
 
     for module, options in jobs:
         tasks.ok(module, name=options["name"], state="absent")

@@ -5,6 +5,7 @@ import pytest
 from ansible_collections.kubetrain.core.tools.cluster import ensure_image
 from support.archives import sha256, tar_of, zip_of
 from support.object_stores import GcsEmulator, SeaweedS3
+from support.releases import changes
 
 
 @pytest.fixture(autouse=True)
@@ -67,3 +68,26 @@ def test_gcs_is_read_anonymously_or_with_a_key_file(tasks, namespace, viewer):
 
     assert viewer().files() == {"days/1": sha256(b"mon"), "issues.csv": sha256(b"a,b")}
     assert not tasks.ok("pvc_data", sources=sources, **args)["changed"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("release", ["1.1.0"], indirect=True)
+def test_a_prefix_without_its_slash_fills_dest_and_what_1_1_loaded_stays_where_it_is(
+    tasks, namespace, viewer, release, proxy, tmp_path
+):
+    store = GcsEmulator(namespace, ["open"])
+    store.put("open", "days/1", b"mon")
+    old, new = ({"url": "gs://open/days", "dest": dest, "endpoint": store.endpoint} for dest in ("old/", "new/"))
+    changes(tmp_path, [("pvc_data", {"name": "data", "size": "1Gi", "sources": [old]})], tasks.defaults, release)
+    assert not tasks.ok("pvc_data", name="data", sources=[old])["changed"]
+
+    first = tasks.ok("pvc_data", name="data", sources=[old, new])
+
+    pod = viewer()
+    assert set(pod.files()) == {"old/days/1", "new/1"}
+    assert [source["dest"] for source in first["sources"]] == ["old/days", "new"]
+    again = tasks.ok("pvc_data", name="data", sources=[old, new], **proxy.connection)
+    assert (again["changed"], again["digest"], proxy.writes) == (False, first["digest"], [])
+    store.put("open", "days/2", b"tue")
+    tasks.ok("pvc_data", name="data", sources=[{**source, "refresh": "changed"} for source in (old, new)])
+    assert set(pod.files()) == {"old/days/1", "old/days/2", "new/1", "new/2"}

@@ -37,7 +37,7 @@ def test_every_kind_of_source_loads_once_and_serves_any_user(tasks, namespace, w
         assert len(proxy.requests) <= 8 and not proxy.writes
 
     usurper = tasks.ok("pvc_data", name="data", sources=[{**sources[0], "dest": "labels"}], check=True)
-    assert f"The files of {sources[1]['url']} in labels give way" in usurper["warnings"][0]
+    assert f"The files of {sources[1]['url']} in labels give way" in usurper["warnings"][-1]
 
     other_user = trainer()
     contents = {"images/1.jpg": b"1", "labels/1.xml": b"2", "folder/a/b": b"3", "b": b"3"}

@@ -10,7 +10,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from ansible_collections.kubetrain.core.plugins.module_utils._data.load import stage
+from ansible_collections.kubetrain.core.plugins.module_utils._data.load import resolved, stage
 from ansible_collections.kubetrain.core.plugins.module_utils._data.loader_pod import boot_command
 from ansible_collections.kubetrain.core.plugins.module_utils._data.session import Session
 from ansible_collections.kubetrain.core.plugins.module_utils._data.sources import SOURCE_OPTIONS, parse_sources
@@ -95,15 +95,16 @@ class LocalClaim:
         self.lanes.append(lane)
         return lane
 
-    def load(self, *given, verify=False, busy=(), after_staging=lambda: None):
+    def load(self, *given, verify=False, force=False, busy=(), after_staging=lambda: None):
         sources = _parse(*given)
         with self.session() as session:
+            sources = [resolved(session, source) for source in sources]
             session.ask("open", orders=[asdict(source.order) for source in sources])
             damaged = [
                 path for index, source in enumerate(sources) for path in stage(session, index, source, verify, [])
             ]
             after_staging()
-            plan = session.ask("plan")
+            plan = session.ask("plan", force=force, verify=verify)
             blocked = session.ask("commit", busy_folders=list(busy))["blocked"]
         records = parse_receipt(plan["receipt"])[0]
         return SimpleNamespace(written=len(plan["written"]), damaged=damaged, blocked=blocked, records=records)

@@ -4,6 +4,7 @@ import threading
 
 import pytest
 from ansible_collections.kubetrain.core.plugins.module_utils._programs.loader.problem import Problem
+from support.archives import read_files
 from support.hub_server import HubServer
 from support.web_server import reply
 
@@ -143,6 +144,27 @@ def test_a_branch_is_followed_only_on_request_and_unchanged_files_stay(claim, hu
 
     assert claim.load(following).records[0].commit == newer
     assert (claim.files, hub.downloads) == (NEWER, ["config.json"])
+
+
+@pytest.mark.parametrize("edit", [{"exclude": ["onnx/"]}, {"include": ["*.json", "*.safetensors"]}])
+@pytest.mark.parametrize("dest", [".", "net"])
+def test_choosing_other_files_stays_at_the_loaded_commit(claim, hub, source, edit, dest):
+    claim.load({**source, "dest": dest})
+    hub.move_main("org/net", {**MODEL, **NEWER})
+
+    (record,) = claim.load({**source, "url": "hf://org/net@main", "dest": dest, **edit}).records
+
+    assert record.commit == hub.commit
+    assert read_files(claim.root / dest) == {"config.json": b"{}", "model.safetensors": WEIGHTS}
+
+
+@pytest.mark.parametrize("edit", [{"url": "hf://org/net@v2"}, {"exclude": ["onnx/"], "refresh": "changed"}])
+def test_another_revision_or_refresh_leaves_the_loaded_commit(claim, hub, source, edit):
+    claim.load(source)
+    hub.move_main("org/net", NEWER)
+    hub.publish("org/net@v2", NEWER)
+    claim.load({**source, **edit})
+    assert claim.files == NEWER
 
 
 def test_a_commit_that_touches_no_chosen_file_is_no_change(claim, hub, source):

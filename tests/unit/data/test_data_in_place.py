@@ -79,7 +79,7 @@ MEDDLING = [edit_in_secret, swap_folders, put_a_pipe, lambda d: shutil.rmtree(d 
 def test_what_a_job_did_to_a_loaded_file_is_noticed(claim, source, meddle):
     meddle(claim.root / "d")
 
-    claim.load(source)
+    claim.load(source, force=True)
 
     assert read_files(claim.root / "d") == {**FILES, "a/edited": b"3"}
 
@@ -89,7 +89,7 @@ def test_what_a_job_does_during_the_load_is_not_vouched_for(claim, source, meddl
     with pytest.raises(Problem, match=r"something changed 'd/[ab]/same' on the claim during the load"):
         claim.load(source, after_staging=lambda: meddle(claim.root / "d"))
 
-    assert claim.load(source).written
+    assert claim.load(source, force=True).written
     assert read_files(claim.root / "d") == {**FILES, "a/edited": b"3"}
 
 

@@ -1,3 +1,4 @@
+import contextlib
 import itertools
 import os
 import shutil
@@ -36,7 +37,7 @@ def test_a_new_version_replaces_the_old_files_and_spares_checkpoints(claim, pack
 def test_separate_tasks_can_unpack_at_the_root(claim, packed):
     claim.load(packed("images.tar", {"images/1": b"1", "README": b"same", "__MACOSX/._images": b""}))
     claim.load(packed("labels.tar", {"labels/1": b"1", "README": b"same", "__MACOSX/._labels": b""}))
-    claim.load(packed("images-v2.tar", {"images/2": b"2"}))
+    claim.load(packed("images.tar", {"images/2": b"2"}))
     assert claim.files == {"images/2": b"2", "labels/1": b"1", "README": b"same", "__MACOSX/._labels": b""}
 
 
@@ -50,8 +51,82 @@ def test_archives_that_share_only_their_name_or_a_readme_are_not_versions_of_eac
 def test_a_loaded_file_that_a_job_has_changed_outlives_its_source(claim, packed):
     claim.load(packed("v1.tar", {"model.ckpt": b"pretrained", "unused": b"1"}, "train"))
     write_files(claim.root, {"train/model.ckpt": b"fine-tuned"})
-    claim.load(packed("v2.tar", {"other": b"2"}, "train"))
+    claim.load(packed("v1.tar", {"other": b"2"}, "train"))
     assert claim.files == {"train/model.ckpt": b"fine-tuned", "train/other": b"2"}
+
+
+@pytest.mark.parametrize(
+    ("dest", "first", "second", "outcome"),
+    [
+        (".", {"images/1": b"1"}, {"images/2": b"2"}, "both"),
+        (".", {"a": b"1", "b": b"1"}, {"a": b"2", "b": b"1", "c": b"2"}, "second"),
+        (".", {"set/train": b"1", "set/info": b"1"}, {"set/val": b"2", "set/info": b"2"}, "belongs to 1.tar"),
+        ("d", {"x/train/1": b"1", "LICENSE": b"l"}, {"x/val/1": b"2", "LICENSE": b"l"}, "both"),
+        ("d", {"a": b"1"}, {"a": b"1", "b": b"2"}, "second"),
+        ("d", {"train.csv": b"1"}, {"val.csv": b"2"}, "would mix its files"),
+        ("d", {"train/1": b"1"}, {"val.csv": b"2"}, "would mix its files"),
+        ("d", {"train.csv": b"1", "classes": b"c"}, {"val.csv": b"2", "classes": b"c"}, "would mix its files"),
+        ("d", {"train/1": b"1", "README": b"1"}, {"val/1": b"2", "README": b"2"}, "belongs to 1.tar"),
+        ("d", {"train/1": b"1", "train/2": b"1", "info": b"1"}, {"val/1": b"2", "info": b"2"}, "would mix its files"),
+    ],
+)
+def test_what_a_source_from_elsewhere_does_to_an_earlier_one(claim, packed, dest, first, second, outcome):
+    claim.load(packed("1.tar", first, dest))
+    later = packed("2.tar", second, dest)
+
+    with contextlib.nullcontext() if outcome in ("both", "second") else pytest.raises(Problem, match=outcome):
+        claim.load(later)
+
+    assert read_files(claim.root / dest) == {"both": first | second, "second": second}.get(outcome, first)
+    claim.load({**later, "replace": True})
+    assert read_files(claim.root / dest) == second
+
+
+def test_a_task_drops_its_own_source_from_a_shared_dest_and_not_another_tasks(claim, packed):
+    train, val, test, extra = (packed(f"{n}.tar", {f"{n}/1": b"1"}, "d") for n in ("train", "val", "test", "extra"))
+    claim.load(train)
+    claim.load(val, test)
+    claim.load(train, extra)
+
+    claim.load(val)
+
+    assert set(claim.files) == {"d/train/1", "d/extra/1", "d/val/1"}
+
+
+def test_a_file_whose_dest_lacks_its_slash_does_not_replace_that_folder(claim, packed):
+    claim.load(packed("a.tar", {"1": b"1"}, "d"))
+    with pytest.raises(Problem, match="already on the claim"):
+        claim.load({"content": "x", "dest": "d"})
+    assert claim.files == {"d/1": b"1"}
+
+
+def test_a_refresh_spares_what_a_job_saved_over_a_loaded_file(claim, web):
+    web.files["weights"] = b"pretrained"
+    source = {"url": f"{web.url}/weights", "refresh": "always"}
+    claim.load(source)
+    write_files(claim.root, {"weights": b"fine-tuned"})
+    with pytest.raises(Problem, match="'weights' has changed on the claim"):
+        claim.load(source)
+    assert claim.files == {"weights": b"fine-tuned"}
+
+
+def test_verify_does_not_mend_with_other_data(claim, web):
+    web.files["set"], source = b"1", {"url": f"{web.url}/set"}
+    claim.load(source)
+    (claim.root / "set").unlink()
+    web.files["set"] = b"2"
+    with pytest.raises(Problem, match="no longer has the data"):
+        claim.load(source, verify=True)
+    claim.load({**source, "refresh": "changed"}, verify=True)
+    assert claim.files == {"set": b"2"}
+
+
+@pytest.mark.parametrize(
+    ("dest", "names", "place"),
+    [(".", ["a/b/1", "a/bc/2"], "a"), ("d", ["a/1"], "d/a/1"), ("d", ["a/1", "b"], "d"), (".", ["a/" + "n" * 99], "a")],
+)
+def test_a_record_says_where_its_files_are(claim, packed, dest, names, place):
+    assert claim.load(packed("a.tar", dict.fromkeys(names, b"1"), dest)).records[0].place == place
 
 
 def test_a_file_can_become_a_folder_and_back(claim, packed):
@@ -105,12 +180,14 @@ def test_sources_that_collide_are_refused(claim, packed, files, cause):
     assert claim.files == {}
 
 
-def test_a_source_whose_file_was_taken_over_no_longer_counts_as_loaded(claim, packed):
+def test_another_tasks_file_is_taken_over_only_by_force(claim, packed):
     archive = packed("a.tar", {"config": b"packed", "data": b"d"}, "d")
     claim.load(archive)
-    claim.load({"content": "inline", "dest": "d/config"})
+    with pytest.raises(Problem, match=r"'d/config' belongs to a\.tar"):
+        claim.load({"content": "inline", "dest": "d/config"})
+    claim.load({"content": "inline", "dest": "d/config"}, force=True)
     assert claim.files == {"d/config": b"inline", "d/data": b"d"}
-    assert claim.load(archive).written == 1
+    assert claim.load(archive, force=True).written == 1
     assert claim.files == {"d/config": b"packed", "d/data": b"d"}
 
 

@@ -15,8 +15,8 @@ def store(claim):
     (claim.scratch / "rclone").symlink_to(program("rclone"))
     with S3Server() as server:
         server.objects = dict(OBJECTS)
-        server.source = lambda key, **options: {
-            "url": f"s3://sets/{key}",
+        server.source = lambda key, scheme="s3", **options: {
+            "url": f"{scheme}://sets/{key}",
             "endpoint": f"http://127.0.0.1:{server.server_port}",
             **options,
         }
@@ -54,3 +54,44 @@ def test_an_object_loads_without_the_right_to_list(claim, store, etag):
 def test_an_objects_version_is_the_one_that_release_1_0_noted(claim, store, etag, stored):
     store.etags["days/1"] = etag
     assert claim.load(store.source("days/1", refresh="changed")).records[0].validator == stored
+
+
+@pytest.mark.parametrize("scheme", ["s3", "gs"])
+@pytest.mark.parametrize("prefix", ["all/d[a]ys", "all/d[a]ys/"])
+def test_empty_objects_that_stand_for_folders_hide_nothing(claim, store, scheme, prefix):
+    files = {"1": b"mon", "s*/2": b"tue", "sub": b"wed", "empty": b""}
+    store.objects = {f"all/d[a]ys/{name}": data for name, data in {**files, "s*": b"", "": b""}.items()}
+    store.objects |= {"all": b"", "all/d[a]ys": b"", "all/days/other": b"x"}
+
+    claim.load(store.source(prefix, scheme, dest="d"))
+
+    assert claim.files == {f"d/{name}": data for name, data in files.items()}
+
+
+@pytest.mark.parametrize("scheme", ["s3", "gs"])
+def test_an_empty_object_with_nothing_under_it_is_a_file(claim, store, scheme):
+    store.objects["empty"] = b""
+    claim.load(store.source("empty", scheme))
+    assert claim.files == {"empty": b""}
+
+
+@pytest.mark.parametrize("scheme", ["s3", "gs"])
+@pytest.mark.parametrize("key", ["days/a//b", "days//1", "days/a/../b", "days/./b", "days/sub"])
+def test_a_key_that_can_be_no_file_is_named(claim, store, scheme, key):
+    store.objects |= {key: b"data", "days/sub/3": b"wed"}
+    with pytest.raises(Problem, match=f"the object '{key}'"):
+        claim.load(store.source("days/", scheme))
+    assert claim.files == {}
+
+
+@pytest.mark.parametrize("scheme", ["s3", "gs"])
+def test_a_url_with_two_slashes_never_loads_another_object(claim, store, scheme):
+    store.objects["days//1"] = b"other"
+    with pytest.raises(Problem, match="'days//1' as another key"):
+        claim.load(store.source("days//1", scheme))
+
+
+@pytest.mark.parametrize(("dest", "folder"), [(None, ""), ("data/", "data/"), ("data", "data/")])
+def test_a_prefix_fills_dest_with_or_without_its_slash(claim, store, dest, folder):
+    claim.load(store.source("days", dest=dest))
+    assert claim.files == {f"{folder}1": b"mon", f"{folder}2": b"tue"}

@@ -127,7 +127,7 @@ def test_a_volume_of_format_1_is_verified_and_updated(claim, tmp_path):
     mended = claim.load(*stored_sources(tmp_path / "old"), verify=True)
     assert [record.digest for record in mended.records] == [source["digest"] for source in stored]
 
-    claim.load({"src": write_files(tmp_path / "new", {"b": b"2"}), "dest": "data"})
+    claim.load({"src": write_files(tmp_path / "new", {"b": b"2"}), "dest": "data", "replace": True})
     assert claim.files == {"config.yml": b"batch: 32\n", "data/b": b"2"}
 
 

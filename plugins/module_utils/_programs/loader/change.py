@@ -27,8 +27,10 @@ from .tree import (
 )
 from .volume import Volume
 
-#: Sharing one of these does not make two archives versions of one another.
-_IN_ANY_ARCHIVE = re.compile(r"__MACOSX|\.DS_Store|\._|(readme|licen[cs]e|copying|notice|changelog)[^/]*$", re.I)
+#: Sharing one of these says nothing of two archives.
+_IN_ANY_ARCHIVE = re.compile(
+    r"(^|/)(__MACOSX/|\.DS_Store$|\._|(readme|licen[cs]e|copying|notice|changelog)[^/]*$)", re.I
+)
 
 
 @dataclass(frozen=True)
@@ -55,12 +57,15 @@ class Change:
     outgoing: set[str] = field(default_factory=set)
     adopted: set[str] = field(default_factory=set)  # already there, identical, and written by no source
     altered: set[str] = field(default_factory=set)  # what a reader of the earlier data would see change
+    warnings: list[str] = field(default_factory=list)
 
     def alters(self, folder: str) -> bool:
         return any(is_under(path, folder) for path in self.altered)
 
 
-def plan_change(volume: Volume, orders: list[Order], staged: list[Staged], advance: Advance) -> Change:
+def plan_change(
+    volume: Volume, orders: list[Order], staged: list[Staged], advance: Advance, force: bool, verify: bool
+) -> Change:
     held = {record: volume.manifest(record) for record in volume.records()}
     wanted = {order.key for order in orders}
     leaving = _leaving(held, orders, staged)
@@ -68,12 +73,21 @@ def plan_change(volume: Volume, orders: list[Order], staged: list[Staged], advan
     _check_overlaps(staged, {record: manifest for record, manifest in staying.items() if record.key in wanted})
 
     change = Change()
+    tasks = {record.dest: record.task for record in held if record in leaving or record.key in wanted}
+    for source in staged:
+        dest = source.order.dest
+        neighbours = {record: manifest for record, manifest in staying.items() if record.dest == dest}
+        if dest and neighbours and dest not in tasks:
+            change.warnings.append(_check_room_beside(source, neighbours))
+    for order in orders:
+        is_shared = order.dest and any(record.dest == order.dest for record in staying)
+        tasks.setdefault(order.dest, order.key[:8] if is_shared else "")
     owned = {path: entry for manifest in held.values() for path, entry in manifest.items()}
     kept = {path for manifest in staying.values() for path in manifest}
     arriving: Manifest = {}
     moving: Manifest = {}
     for source in staged:
-        change.records.append(_record(volume, source))
+        change.records.append(_record(volume, source, tasks[source.order.dest]))
         if source.manifest in held.values() and not any(differing(volume.root, source.moving, advance)):
             kept.update(source.manifest)
             continue
@@ -84,6 +98,10 @@ def plan_change(volume: Volume, orders: list[Order], staged: list[Staged], advan
         if any(record.dest == source.order.dest for record in leaving):
             change.altered.update(source.manifest)
 
+    if not force:
+        _check_none_is_taken(staying, arriving)
+    if not (force or verify):
+        _check_none_was_changed(volume, owned, moving, advance)
     # What a job has written over a loaded file, such as a checkpoint over the weights it started from, is the job's.
     dropped = {path: entry for record in leaving for path, entry in held[record].items() if path not in kept}
     unreplaced = {path: entry for path, entry in dropped.items() if path not in arriving}
@@ -98,20 +116,73 @@ def plan_change(volume: Volume, orders: list[Order], staged: list[Staged], advan
 
 
 def _leaving(held: dict[Record, Manifest], orders: list[Order], staged: list[Staged]) -> set[Record]:
-    wanted = {order.key for order in orders}
     restaged = {source.order.key for source in staged}
-    at_root = [source for source in staged if not source.order.dest]
-    top_names = {path.partition("/")[0] for source in at_root for path in source.manifest}
-    addresses = {source.order.address for source in at_root}
+    new = [source for source in staged if not any(map(source.order.continues, held))]
+    wanted = {order.key for order in orders}
+    others = [record for record in held if record.key not in wanted]
+    overwritten = [record for record in others if any(_overwrites(source, record, held[record]) for source in new)]
+    return {*displaced(held, orders, overwritten), *(record for record in held if record.key in restaged)}
 
-    def is_earlier_version(record: Record) -> bool:
-        if record.dest or record.key in wanted:
-            return False
-        telling = [path for path in held[record] if not _IN_ANY_ARCHIVE.match(path)]
-        folders = {path.partition("/")[0] for path in telling if "/" in path}
-        return record.address in addresses or bool((folders or set(telling)) & top_names)
 
-    return {*displaced(held, orders), *(r for r in held if r.key in restaged or is_earlier_version(r))}
+def _overwrites(source: Staged, record: Record, manifest: Manifest) -> bool:
+    """Whether a source from another URL or path takes the place of the record's files.
+
+    It does if it has them all. At a dest that its task names, half will do, provided that both cannot be there.
+    """
+    if record.dest != source.order.dest:
+        return False
+    if all(path in source.manifest or path == record.dest or entry.kind == FOLDER for path, entry in manifest.items()):
+        return True
+    files = _data_files(manifest)
+    shared = files.keys() & source.manifest.keys()
+    return bool(record.dest and 2 * len(shared) >= len(files) and _taken(files, source.manifest))
+
+
+def _data_files(manifest: Manifest) -> Manifest:
+    return {path: e for path, e in manifest.items() if e.kind != FOLDER and not _IN_ANY_ARCHIVE.search(path)}
+
+
+def _taken(manifest: Manifest, arriving: Manifest) -> list[str]:
+    return [path for path, entry in manifest.items() if arriving.get(path, entry)[1:] != entry[1:]]
+
+
+def _check_room_beside(source: Staged, neighbours: dict[Record, Manifest]) -> str:
+    """In one folder, a new version would mix with the old, and nothing tells it from more data. Returns a warning."""
+    order = source.order
+    for record, manifest in neighbours.items():
+        if shared := _folders_reaching(source.manifest, manifest) | _folders_reaching(manifest, source.manifest):
+            raise Problem(
+                f"{order.origin} would mix its files with those of {record.origin} in {min(shared)!r}. "
+                "To keep both, list both in one task. To keep only the new one, give it replace: true."
+            )
+    origins = ", ".join(sorted({record.origin for record in neighbours})[:5])
+    return f"In {order.dest}, the files of {origins} stay beside {order.origin}. To remove them, give it replace: true."
+
+
+def _folders_reaching(manifest: Manifest, other: Manifest) -> set[str]:
+    """The folders that hold a file of one source, and at any depth a file of the other."""
+    above = {folder for path in _data_files(other) for folder in parents(path)}
+    return above.intersection(map(posixpath.dirname, _data_files(manifest)))
+
+
+def _check_none_is_taken(staying: dict[Record, Manifest], arriving: Manifest) -> None:
+    for record, manifest in staying.items():
+        if taken := _taken(manifest, arriving):
+            raise Problem(
+                f"{taken[0]!r} belongs to {record.origin}, which this task does not list. Choose another dest; or give "
+                f"replace: true to remove all that other sources put at dest {record.dest or '.'}; "
+                "or set force: true to overwrite only the files in the way."
+            )
+
+
+def _check_none_was_changed(volume: Volume, owned: Manifest, moving: Manifest, advance: Advance) -> None:
+    for path in differing(volume.root, {path: owned[path] for path in moving if path in owned}, advance):
+        location = volume.path(path)
+        if os.path.lexists(location) and not is_folder(location) and not matches(location, moving[path], advance):
+            raise Problem(
+                f"{path!r} has changed on the claim since it was loaded, perhaps by a job, so it is left alone. "
+                "Move it away, load into another dest, or set force: true to overwrite it."
+            )
 
 
 def _check_overlaps(staged: list[Staged], staying: dict[Record, Manifest]) -> None:
@@ -186,7 +257,7 @@ def _require_writable(volume: Volume, folder: str) -> None:
         raise PermissionError(13, "Permission denied", volume.path(folder))
 
 
-def _record(volume: Volume, source: Staged) -> Record:
+def _record(volume: Volume, source: Staged, task: str) -> Record:
     order, manifest = source.order, source.manifest
     return Record(
         key=order.key,
@@ -200,14 +271,15 @@ def _record(volume: Volume, source: Staged) -> Record:
         address=order.address,
         commit=source.commit,
         inner=inner_path(order.dest, manifest),
+        task=task,
     )
 
 
 def _without_taken(volume: Volume, record: Record, manifest: Manifest, arriving: Manifest) -> Record:
     """Another task's source keeps the files that nobody took over, but no longer counts as loaded."""
-    rest = {path: entry for path, entry in manifest.items() if arriving.get(path, entry)[1:] == entry[1:]}
-    if len(rest) == len(manifest):
+    if not (taken := set(_taken(manifest, arriving))):
         return record
+    rest = {path: entry for path, entry in manifest.items() if path not in taken}
     return replace(record, key="", manifest=volume.save_manifest(rest), files=count_files(rest), size=total_size(rest))
 
 

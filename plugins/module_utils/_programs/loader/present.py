@@ -56,7 +56,9 @@ class PresentFiles:
         self._real_folders = {"": True}
         for place in source.in_place:
             if not self._status_if_matching(place, source.manifest[place], known):
-                raise Problem(f"something changed {place!r} on the claim during the load. Run again to put it back.")
+                raise Problem(
+                    f"something changed {place!r} on the claim during the load. Let that finish, and run again."
+                )
 
     def save(self, records: Iterable[Record]) -> None:
         """Keeps the notes of these sources alone."""

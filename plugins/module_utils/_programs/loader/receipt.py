@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import json
 import posixpath
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import asdict, dataclass, fields
 from typing import Any
 
@@ -18,7 +18,7 @@ from .tree import FOLDER, Manifest, digest_of, join
 VERSION = 1
 MAX_SOURCES = 300
 #: Fields that a record is stored without while they are empty.
-_OPTIONAL = ("commit", "inner")
+_OPTIONAL = ("commit", "inner", "task")
 #: All the records must fit in an annotation.
 _MAX_INNER_LENGTH = 80
 
@@ -36,6 +36,7 @@ class Record:
     address: str = ""  # a hash of the whole URL or path, of which `origin` is only a part
     commit: str = ""  # of a repository on the Hub
     inner: str = ""  # the path from `dest` to `place`
+    task: str = ""  # tells apart the tasks that share a dest other than the root
 
     @property
     def place(self) -> str:
@@ -68,6 +69,16 @@ class Order:
     revision: str = ""
     include: Sequence[str] = ()
     exclude: Sequence[str] = ()
+    replace: bool = False
+
+    @property
+    def is_one_file(self) -> bool:
+        return self.kind in ("file", "http") and not self.extract
+
+    def continues(self, record: Record) -> bool:
+        """Whether the record is of this source, in this version or an earlier one."""
+        same_file = self.is_one_file and record.files == 1 and not record.inner
+        return record.dest == self.dest and (record.key == self.key or record.address == self.address or same_file)
 
 
 def inner_path(dest: str, manifest: Manifest) -> str:
@@ -103,12 +114,12 @@ def parse_receipt(text: str) -> tuple[list[Record], dict[str, Any]]:
         raise ValueError(f"unexpected content: {error}") from None
 
 
-def displaced(records: Iterable[Record], orders: Iterable[Order]) -> list[Record]:
-    """The records that these sources replace: a task states all that sources put at each dest that it names.
+def displaced(records: Collection[Record], orders: Collection[Order], also: Iterable[Record] = ()) -> list[Record]:
+    """The records that a task's sources replace, as far as the receipt tells; `also` are those that their files tell.
 
-    At the claim's root, where separate tasks commonly unpack, a source replaces only what came from its URL or path.
+    They are the sources' earlier versions, and what the task listed with those at a dest other than the root.
     """
-    keys = {order.key for order in orders}
-    dests = {order.dest for order in orders} - {""}
-    at_root = {order.address for order in orders if not order.dest}
-    return [r for r in records if r.key not in keys and (r.dest in dests if r.dest else r.address in at_root)]
+    keys, whole = {order.key for order in orders}, {order.dest for order in orders if order.replace}
+    own = {*also, *(r for r in records if r.dest in whole or any(order.continues(r) for order in orders))}
+    tasks = {(record.dest, record.task) for record in own if record.dest}
+    return [r for r in records if r.key not in keys and (r in own or (r.dest, r.task) in tasks)]

@@ -12,16 +12,18 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+from .bucket import BucketSource
 from .change import Change, Staged, apply_change, plan_change
+from .credentials import read_secret
 from .lanes import LaneCut
 from .link import Link
 from .listing import Listing
 from .present import PresentFiles
 from .problem import NoRoom, Problem
-from .receipt import Order, dump_receipt
+from .receipt import Order, Record, dump_receipt
 from .removal import remove_folder
 from .staging import Stager
-from .tree import STATE_FOLDER, differing, read_exactly
+from .tree import STATE_FOLDER, content_digest, differing, read_exactly
 from .volume import Volume
 from .wire import Message
 
@@ -31,6 +33,19 @@ _FULL = (errno.ENOSPC, errno.EDQUOT)
 def _lock(path: str) -> None:
     """Held until the process ends, however it ends."""
     fcntl.flock(os.open(path, os.O_RDWR | os.O_CREAT, 0o666), fcntl.LOCK_EX)
+
+
+def _loaded_commit(order: Order, records: list[Record]) -> str:
+    """Mending, or another choice of files, must not follow a branch that has moved."""
+    url = order.url.removesuffix("@main")
+    same = [r for r in records if r.key == order.key]
+    same += [r for r in records if r.dest == order.dest and r.origin.removesuffix("@main") == url]
+    return same[0].commit if same else ""
+
+
+def _require_same(staged: Staged, record: Record) -> None:
+    if staged.order.url and not staged.order.checksum and content_digest(staged.manifest) != record.digest:
+        raise Problem("it no longer has the data that verify would mend. Set refresh: changed to load what it has now.")
 
 
 class Server:
@@ -53,6 +68,7 @@ class Server:
             for request in (
                 self.enter,
                 self.retire,
+                self.is_prefix,
                 self.open,
                 self.stage,
                 self.plan,
@@ -113,6 +129,14 @@ class Server:
         with open(self._retired, "w", encoding="ascii"):
             return {}
 
+    def is_prefix(self, order: dict[str, Any]) -> Message:
+        """Whether a URL that was taken for one object is to be loaded as a prefix. What is loaded stays where it is."""
+        asked = Order(**order)
+        if any(map(asked.continues, self._volume.records())):
+            return {"is_prefix": False}
+        secret = read_secret(self._secrets_root, asked.secret)
+        return {"is_prefix": BucketSource(asked, secret, self._progress, self._scratch).is_prefix}
+
     def open(self, orders: list[dict[str, Any]]) -> Message:
         self._orders = [Order(**order) for order in orders]
         os.makedirs(self._volume.path(STATE_FOLDER), exist_ok=True)
@@ -137,22 +161,25 @@ class Server:
             self._progress.begin(f"verifying {order.origin}", record.size)
             damaged = list(differing(self._volume.root, self._volume.manifest(record), self._progress.advance))
         if not record or damaged or order.refresh != "never":
-            if record and record.commit and order.refresh == "never":
-                order = replace(order, revision=record.commit)  # mending must not follow a branch that has moved
+            if order.kind == "hf" and order.refresh == "never":
+                order = replace(order, revision=_loaded_commit(order, self._volume.records()) or order.revision)
             stager = Stager(order, self._volume, self._link, self._present, self._scratch, self._secrets_root)
             if staged := stager.stage(record if order.refresh == "changed" and not damaged else None, verify):
+                if record and order.refresh == "never":
+                    _require_same(staged, record)
                 self._staged.append(staged)
             warnings = stager.warnings
         return {"damaged": damaged[:20], "warnings": warnings}
 
-    def plan(self) -> Message:
+    def plan(self, force: bool = False, verify: bool = False) -> Message:
         self._progress.begin("comparing with the claim")
         for source in self._staged:
             self._present.confirm(source)
-        self._change = plan_change(self._volume, self._orders, self._staged, self._progress.advance)
+        self._change = plan_change(self._volume, self._orders, self._staged, self._progress.advance, force, verify)
         return {
             "written": [source.order.key for source in self._change.incoming],
             "receipt": dump_receipt(self._change.records),
+            "warnings": self._change.warnings,
         }
 
     def commit(self, busy_folders: list[str]) -> Message:

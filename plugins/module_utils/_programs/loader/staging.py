@@ -121,10 +121,10 @@ class Stager:
 
     def _from_bucket(self, source: BucketSource) -> tuple[Manifest, str]:
         if source.is_prefix:
-            objects = os.path.join(self._work, "objects")
-            source.download(objects)
+            objects = source.download(os.path.join(self._work, "objects"))
             self._progress.begin(f"checking {self._order.origin}")
             manifest = scan(objects, lambda path: describe_file(path, self._progress.advance))
+            source.require_all(manifest)
             os.rename(objects, self._target)
         else:
             blob = self._blob("checking")
