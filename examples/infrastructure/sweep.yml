@@ -13,7 +13,7 @@
         name: houses-rates
         create_namespace: true
         kind: torchjob
-        job: "{{ trainer | combine({'run_key': loaded.digest}) }}"
+        job: "{{ trainer }}"
         grid:
           RATE: "{{ sweep_rates }}"
         metric: loss

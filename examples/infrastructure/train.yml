@@ -17,6 +17,5 @@
         labels: "{{ trainer.labels }}"
         data: "{{ trainer.data }}"
         output: "{{ trainer.output }}"
-        run_key: "{{ loaded.digest }}"
         rerun: failed
         wait: true

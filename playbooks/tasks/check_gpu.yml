@@ -24,10 +24,9 @@
   vars:
     __pipeline_action: "{{ (__pipeline_tfjob if __pipeline_module == 'tfjob' else __pipeline_etjob).action }}"
     # The check may need the GPU of the job that is being replaced.
-    __pipeline_must_stop: >-
-      {{ __pipeline_action == 'replaced' and __pipeline_job.replace == 'always'
-         and __pipeline_replaced.jobs | selectattr('phase', 'in', ['Pending', 'Running']) | list | length > 0 }}
-  when: __pipeline_action in ['created', 'replaced'] and __pipeline_job.state | default('present') == 'present'
+    __pipeline_must_stop: "{{ __pipeline_action == 'replaced' and __pipeline_job.replace == 'always' and __pipeline_is_live }}"
+    __pipeline_is_live: "{{ __pipeline_replaced.jobs | selectattr('phase', 'in', ['Pending', 'Running']) | list | length > 0 }}"
+  when: __pipeline_action in ['created', 'replaced', 'resumed'] and __pipeline_job.state | default('present') == 'present'
   block:
     - name: Look at the job that it replaces
       kubetrain.core.job_info: # noqa: args[module]
@@ -47,3 +46,5 @@
     - name: Look for a GPU from the trainer's image
       kubetrain.core.batch_job: # noqa: args[module]
         _options: "{{ __pipeline_gpu_check }}"
+      # Removing a job that is to be resumed would lose its run.
+      when: not (__pipeline_action == 'resumed' and __pipeline_is_live)

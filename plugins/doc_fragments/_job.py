@@ -125,7 +125,10 @@ options:
     description: Annotations of the job, changed in place. Pods get those that the job had when it was created.
     type: dict
   run_key:
-    description: Any value that stands for the job's inputs, such as a data digest. A new key trains again.
+    description:
+      - Any value that stands for the job's inputs, such as a data digest. A new key trains again.
+      - Without it, a finished job trains again when the data that M(kubetrain.core.pvc_data) had loaded under its
+        mounts is replaced, or an image such as C(latest) has moved. With it, the key alone decides.
     type: raw
   state:
     description:
@@ -147,7 +150,7 @@ options:
     default: finished
   rerun:
     description:
-      - When a finished job with the same options runs again.
+      - When a finished job with the same recipe and inputs runs again.
       - V(resume) is V(failed) under the same run name, so that the trainer finds its checkpoints. With C(output),
         V(failed) is too.
     type: str
@@ -177,14 +180,15 @@ options:
     description:
       - Claims to mount, as a dictionary from claim to path.
       - Or a list of dictionaries with C(claim), C(path), and optionally C(sub_path), C(read_only) and C(digest).
+      - A C(sub_path) that is C(read_only) must exist.
       - With the C(digest) that M(kubetrain.core.pvc_data) returned, the job is not created or resumed unless the claim
         still holds that data. It never makes a job different. An entry with a digest and no path only checks.
     type: raw
   output:
     description:
       - Gives each run its own folder on a claim, mounted in its pods and named in E(KUBETRAIN_OUTPUT_DIR).
-      - The run is then recorded, and known by its recipe. One that has succeeded never trains again unasked, and
-        one that has failed resumes in its folder when it gets other resources or O(rerun).
+      - The run is then recorded, so a task that goes back to its recipe finds it after its job has gone. One that has
+        failed resumes in its folder when it gets other resources or O(rerun).
     type: dict
     version_added: 1.1.0
     suboptions:
@@ -265,7 +269,7 @@ options:
     description: The job fails and stops when it has been active for this long.
     type: int
   ttl_seconds_after_finished:
-    description: Deletes the job this long after it ends. Without C(output), the next run then trains again.
+    description: Deletes the training pods this long after the job ends. The job stays, with its outcome.
     type: int
   supervisor_image:
     description:

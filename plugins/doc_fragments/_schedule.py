@@ -65,7 +65,7 @@ options:
     choices: [never, failed, resume, always]
     default: never
   ttl_seconds_after_finished:
-    description: Deletes each run this long after it ends, even within O(history_limit).
+    description: Deletes each run this long after it ends, even within O(history_limit). With C(output), only its pods.
     type: int
   wait:
     description:

@@ -8,8 +8,8 @@ version_added: 1.1.0
 description:
   - Removes the finished runs that are neither among the last O(keep_last) of their name nor younger than O(older_than).
     The task of a run that was removed trains again.
-  - It spares unfinished and interrupted jobs, schedules, others' jobs, and any run that a
-    M(kubetrain.core.model_server) serves or served last.
+  - It spares unfinished and interrupted jobs, schedules, others' jobs, the newest success of each name, the runs that
+    tasks have gone back to, and any run that a M(kubetrain.core.model_server) serves or served last.
 author: kubetrain.core maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - kubetrain.core._connection
@@ -18,7 +18,7 @@ attributes:
   check_mode:
     description: Can predict the change without making it.
     support: full
-    details: It returns the same RV(removed), and starts no pod.
+    details: It starts no pod, so it follows no links and finds no folders of lost ticks.
   diff_mode:
     description: Shows what changes.
     support: full
@@ -42,7 +42,9 @@ options:
     type: str
     choices: [tfjob, etjob, cron_tfjob, batch_job, torchjob, cron_torchjob]
   keep_last:
-    description: How many finished runs of each name stay, failed ones included. Each point of a sweep has its own name.
+    description:
+      - How many finished runs of each name stay, failed ones included. Each point of a sweep has its own name.
+      - Only V(0) lets the newest success go.
     type: int
     default: 1
   older_than:
@@ -51,7 +53,9 @@ options:
   delete_outputs:
     description:
       - Whether each run's folder on its output claim goes too. Links are removed, never followed.
-      - A run whose folder a pod or an unfinished job mounts is then spared, with a warning.
+      - A run whose folder a pod or an unfinished job mounts is then spared, with a warning. So is one that a schedule
+        or a kept run refers to.
+      - Without it the record stays out of sight, so that a later task with it can reach the folder.
     type: bool
     default: false
 seealso:

@@ -4,6 +4,7 @@
 from __future__ import annotations
 
 import hashlib
+import json
 
 from ..module_utils._core import values
 from ..module_utils._core.task import Params
@@ -34,8 +35,11 @@ def gpu_check(job: Params, program: str, advice: str) -> Params:
     name = values.text(job["name"])
     if len(name) > _LONGEST_PLAIN_NAME:
         name = f"job-{hashlib.sha256(name.encode()).hexdigest()[:10]}"
+    placement = json.dumps([options.get(key) for key in ("node_selector", "tolerations", "pod_template")], sort_keys=True)
     return {
         **options,
+        # Other nodes may have another driver, and placement alone runs no job again.
+        "run_key": hashlib.sha256(placement.encode()).hexdigest()[:16],
         "name": f"{name}-gpu-check",
         "command": ["python3", "-c", program, advice],
         "gpus": 1,

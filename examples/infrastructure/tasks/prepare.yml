@@ -8,7 +8,6 @@
     create_namespace: true
     size: 1Gi
     sources: ["{{ data_source }}"]
-  register: loaded
 
 - name: Make room for the runs
   kubetrain.core.pvc_data:

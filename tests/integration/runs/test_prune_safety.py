@@ -136,8 +136,9 @@ def test_a_folder_that_one_prune_has_left_is_reached_by_a_later_one(lab):
 def test_the_folder_of_a_tick_whose_job_went_unseen_is_reached(lab):
     lab.tasks.ok("cron_tfjob", **lab.job(schedule="0 2 29 2 *", wait=False))
     lost = tick(lab, 3)
-    lab.namespace.kubectl("delete", "job", lost, "--cascade=foreground")
+    lab.namespace.patch("cronjob", "train", {"spec": {"successfulJobsHistoryLimit": 1}})  # As if 100 had passed.
     last = tick(lab, 2)
+    eventually(lambda: not lab.namespace.get("job", lost), "the controller to delete the first")
     lab.sh("mkdir runs/train-20260131 runs/train-notes")
 
     assert lab.prune() == [lost]

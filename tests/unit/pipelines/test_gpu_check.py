@@ -1,3 +1,5 @@
+from unittest.mock import ANY
+
 import pytest
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 from ansible_collections.kubetrain.core.plugins.plugin_utils._gpu_check import gpu_check
@@ -37,6 +39,7 @@ def test_the_check_runs_as_the_gpu_pods_would_but_touches_no_data():
 
     assert options == {
         "name": "pets-gpu-check",
+        "run_key": ANY,
         "namespace": "ml",
         "image": "pets:1",
         "gpus": 1,
@@ -50,6 +53,12 @@ def test_the_check_runs_as_the_gpu_pods_would_but_touches_no_data():
         "wait": True,
     }
     assert ArgumentSpecValidator(operation_of("batch_job").argument_spec).validate(options).error_messages == []
+
+
+def test_other_nodes_are_checked_anew():
+    keys = [check(gpus=1, **more)["run_key"] for more in ({}, {"memory": "1Gi"}, {"node_selector": {"pool": "new"}})]
+
+    assert keys[0] == keys[1] != keys[2]
 
 
 def test_long_names_give_short_ones_that_differ():
