@@ -84,9 +84,9 @@ def loader_manifest(
         "terminationGracePeriodSeconds": 5,
         "automountServiceAccountToken": False,
         "enableServiceLinks": False,
-        # The group is what lets a user other than root write to a new volume.
+        # No fsGroup: the kubelet would give it every file. OpenShift adds one, and the policy limits that to once.
         "securityContext": {"runAsNonRoot": True, "runAsUser": user}
-        | ({} if read_only else {"fsGroup": user, "fsGroupChangePolicy": "OnRootMismatch"}),
+        | ({} if read_only else {"supplementalGroups": [user], "fsGroupChangePolicy": "OnRootMismatch"}),
         "containers": [_container(CONTAINER, image, boot_command("idle"), mounts)],
         "initContainers": [_rclone_container(params, scratch)] if rclone else [],
         "volumes": volumes,

@@ -3,11 +3,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import TypeVar
+from collections.abc import Callable, Iterator
+from typing import NamedTuple, TypeVar
 
 from .._core.task import Params, Progress
 from .._kube.resources import Object, dig
+from .._pods.helper_pods import UNPRIVILEGED_USER
 from .._pods.templates import as_pod_template, merge_template
 from .._programs.loader.problem import Problem
 from .loader_pod import CONTAINER, PodRefusedError
@@ -17,53 +18,98 @@ T = TypeVar("T")
 
 #: The `baseline` level allows this capability.
 _PASSES_ALL = {"name": CONTAINER, "securityContext": {"capabilities": {"add": ["DAC_OVERRIDE"]}}}
+_OPEN_IT = "ask an administrator to run chmod 777 on the volume's root"
 
 
 def as_permitted_user(params: Params, work: Callable[[Params], T], progress: Progress, writes: bool) -> T:
-    """A fetch or a deletion goes on as the owner of what is in its way, and then as root, as there may be several.
-
-    A load goes on as the owner of the claim's root, which a driver that ignores `fsGroup` leaves closed to others.
-    It never takes a job's user to write in that job's folders.
-    """
+    """After each denial, `work` starts again in a pod with other ids. None of them changes a file that is there."""
     try:
         return work(params)
     except Denied as error:
-        denied = error
-    if _names_a_user(params) or (writes and not denied.is_root_folder):
-        raise _for_the_user_to_choose(denied)
-    attempts = [_as_user(denied.owner), *([] if writes else [{**_as_user(0), "containers": [_PASSES_ALL]}])]
-    for spec in attempts:
-        user = spec["securityContext"]["runAsUser"]
-        progress(f"permission denied; going on as user {user}")
+        ways = _Ways(as_pod_template(params["helper_pod"]), writes, error)
+    while way := ways.take():
+        progress(f"permission denied; going on {way.words}")
         try:
-            return work({**params, "helper_pod": merge_template(as_pod_template(params["helper_pod"]), {"spec": spec})})
+            return work({**params, "helper_pod": merge_template(ways.template, {"spec": way.spec})})
         except PodRefusedError:
-            advice = f"The namespace allows no pod of user {user}. {_without_that_user(writes)}"
-            break
+            ways.note_refusal(way)
         except Denied as error:
-            if writes and not error.is_root_folder:
-                raise _for_the_user_to_choose(error) from None
-            denied, advice = error, f"Asking for user {user} did not help. {_without_that_user(writes)}"
-    raise Problem(f"{denied} {advice}")
+            ways.note_denial(way, error)
+    raise Problem(f"{ways.denied} {ways.advice()}")
 
 
-def _for_the_user_to_choose(denied: Denied) -> Problem:
-    return Problem(f"{denied} Run it as the owner: set securityContext.runAsUser to {denied.owner} in helper_pod.")
+class _Way(NamedTuple):
+    words: str
+    spec: Object
+    user: int | None = None
 
 
-def _as_user(user: int) -> Object:
-    return {"securityContext": {"runAsUser": user}}
+class _Ways:
+    """A load joins the root folder's group, takes an empty volume by `fsGroup`, or goes on as the root folder's owner.
+
+    It never takes a job's user to write in that job's folders. A fetch or a deletion goes on as the owner of what is in
+    its way, and then as root, as there may be several.
+    """
+
+    def __init__(self, template: Object, writes: bool, denied: Denied) -> None:
+        self.template, self.denied = template, denied
+        self._writes, self._group = writes, denied.group
+        self._context = dig(template, "spec", "securityContext") or {}
+        self._tried: list[Object] = []
+        self._was_an_owner = False
+        self._outcome = ""
+
+    def take(self) -> _Way | None:
+        way = next((way for way in self._in_order() if way.spec not in self._tried), None)
+        self._tried += [way.spec] if way else []
+        return way
+
+    def note_refusal(self, way: _Way) -> None:
+        if way.user is not None:
+            self._outcome = f"The namespace allows no pod of user {way.user}."
+
+    def note_denial(self, way: _Way, denied: Denied) -> None:
+        self.denied = denied
+        if way.user is not None:
+            self._was_an_owner, self._outcome = True, f"Asking for user {way.user} did not help."
+
+    def advice(self) -> str:
+        if not self._may_change_user:
+            return f"Run it as the owner: set securityContext.runAsUser to {self.denied.owner} in helper_pod."
+        if not self._writes:
+            cure = (
+                "Have the job open its files to others, as with chmod -R a+rwX, or run the job and this task as one"
+                " user."
+            )
+        elif self.denied.is_empty:
+            cure = f"The volume's driver ignores fsGroup: {_OPEN_IT}, or use a storage class that leaves it open."
+        else:
+            cure = (
+                f"The volume holds files already: {_OPEN_IT}. Or set securityContext.fsGroup in helper_pod, with which"
+                " Kubernetes may give every file on it to that group."
+            )
+        return f"{self._outcome} {cure}"
+
+    @property
+    def _may_change_user(self) -> bool:
+        return not _names_a_user(self.template) and (self.denied.is_root_folder or not self._writes)
+
+    def _in_order(self) -> Iterator[_Way]:
+        own = self._context.get("supplementalGroups") or [UNPRIVILEGED_USER]
+        groups = {} if self._group is None else {"supplementalGroups": sorted({*own, self._group})}
+        as_member = [_Way(f"as a member of group {self._group}", {"securityContext": groups})] if groups else []
+        if self._writes:
+            yield from as_member
+            if self.denied.is_empty and "fsGroup" not in self._context:
+                yield _Way("with fsGroup, as the volume is empty", {"securityContext": {"fsGroup": UNPRIVILEGED_USER}})
+        if self._may_change_user and not self._was_an_owner:
+            owner = self.denied.owner
+            yield _Way(f"as user {owner}", {"securityContext": {**groups, "runAsUser": owner}}, owner)
+        if self._may_change_user and not self._writes:
+            yield _Way("as user 0", {"securityContext": {"runAsUser": 0}, "containers": [_PASSES_ALL]}, 0)
+        yield from as_member
 
 
-def _names_a_user(params: Params) -> bool:
-    spec = as_pod_template(params["helper_pod"]).get("spec") or {}
+def _names_a_user(template: Object) -> bool:
+    spec = template.get("spec") or {}
     return any(dig(part, "securityContext", "runAsUser") is not None for part in (spec, *spec.get("containers", [])))
-
-
-def _without_that_user(writes: bool) -> str:
-    if writes:
-        return (
-            "The volume's driver ignores fsGroup: ask an administrator to run chmod 777 on the volume's root, or"
-            " use a storage class that leaves it open."
-        )
-    return "Have the job open its files to others, as with chmod -R a+rwX, or run the job and this task as one user."

@@ -17,6 +17,7 @@ from .._kube.exec_stream import ExecStream, StreamEnded
 from .._kube.resources import Object
 from .._pods.diagnosis import diagnose
 from .._pods.programs import program_source
+from .._programs import claim_root
 from .._programs.loader import (
     archive,
     blob,
@@ -85,6 +86,10 @@ class Denied(Problem):
     def __init__(self, message: str, owner: int, is_root_folder: bool) -> None:
         super().__init__(message)
         self.owner, self.is_root_folder = owner, is_root_folder
+        #: The group of the claim's root, if its members may do more there than the loader.
+        self.group: int | None = None
+        #: Whether the volume holds nothing yet.
+        self.is_empty = False
 
 
 class Session:
@@ -243,7 +248,10 @@ class _Visit:
                 result = work(session)
             except StreamEnded:
                 raise
-            except Exception:
+            except Exception as error:
+                if isinstance(error, Denied):
+                    with suppress(KubetrainError):
+                        self._look_at_root(error)
                 with suppress(KubetrainError):
                     self._leave(session)
                 raise
@@ -251,8 +259,16 @@ class _Visit:
             return result
 
     def _start(self, *arguments: str) -> ExecStream:
+        return self._execute(boot_command(*arguments))
+
+    def _execute(self, command: list[str]) -> ExecStream:
         namespace, name = self._pod["metadata"]["namespace"], self._pod["metadata"]["name"]
-        return ExecStream(self._loader.client, namespace, name, CONTAINER, boot_command(*arguments))
+        return ExecStream(self._loader.client, namespace, name, CONTAINER, command)
+
+    def _look_at_root(self, denied: Denied) -> None:
+        with self._execute(["python3", "-c", program_source(claim_root), MOUNT]) as stream:
+            found = json.loads(stream.read(claim_root.ANSWER_BYTES))
+        denied.group, denied.is_empty = found["group"], found["is_empty"]
 
     def _leave(self, session: Session) -> None:
         with suppress(StreamEnded, Problem):

@@ -10,11 +10,12 @@ import copy
 import os
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import partial
 
 from .._core.errors import ApiError, KubetrainError
 from .._core.values import parse_quantity
 from .._kube.client import Client, ignoring
-from .._kube.resources import POD, Object, dig
+from .._kube.resources import CLAIM, POD, Object, dig
 from .diagnosis import Finding
 from .helper_pods import CPU_LIMIT, NOBODY, SPARING_CPU_LIMITS, UNPRIVILEGED_USER, all_containers, helper_containers
 from .resource_rules import Rules
@@ -94,7 +95,7 @@ def _settled(client: Client, template: Object, helper: bool, rules: Rules) -> tu
     trial = _try(client, template)
     for _attempt in range(_MOST_TRIALS):
         if "violates PodSecurity" in trial.refusal and '"restricted' in trial.refusal:
-            mended = hardened(template, choose_user=not client.serves(_OPENSHIFT_API))
+            mended = hardened(template, not client.serves(_OPENSHIFT_API), partial(_find_claim, client))
         elif "security context constraint" in trial.refusal:
             mended = with_assigned_user(template, helper, None)
         else:
@@ -104,6 +105,12 @@ def _settled(client: Client, template: Object, helper: bool, rules: Rules) -> tu
             break
         template, trial = mended, _try(client, mended)
     return template, trial
+
+
+def _find_claim(client: Client, name: str) -> Object | None:
+    with ignoring(403):
+        return client.get(CLAIM, client.namespace, name)
+    return None
 
 
 def _within(rules: Rules, template: Object, helper: bool) -> Object:
