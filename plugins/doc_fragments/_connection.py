@@ -16,7 +16,10 @@ options:
     description: The kubeconfig context to use. Falls back to E(K8S_AUTH_CONTEXT).
     type: str
   host:
-    description: URL of the API server. Falls back to E(K8S_AUTH_HOST).
+    description:
+      - URL of the API server. Falls back to E(K8S_AUTH_HOST).
+      - With C(http://) it gets none of a kubeconfig's credentials. On another machine it then gets O(api_key) or
+        O(password) only with O(validate_certs=false).
     type: str
   api_key:
     description: Bearer token. Falls back to E(K8S_AUTH_API_KEY).

@@ -20,7 +20,7 @@ from ansible.module_utils.basic import missing_required_lib
 
 from .._core.errors import InputError, KubetrainError
 from .._core.task import Params
-from .kubeconfig import Context, credentials, find_context, impersonation, read_kubeconfig
+from .kubeconfig import Context, credentials, find_context, impersonation, read_kubeconfig, server_url
 from .openshift_login import openshift_token
 
 try:
@@ -38,6 +38,7 @@ except ImportError:
 OLDEST_LIBRARY = "22.6"
 #: The library remembers its temporary files in one dictionary for the whole process.
 _LOADING = threading.Lock()
+_LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 CONNECTION_OPTIONS: dict[str, dict[str, Any]] = {
     "kubeconfig": {"type": "raw"},
@@ -110,8 +111,7 @@ def load_connection(settings: Params, scratch: str) -> Connection:
     with _LOADING:
         context = _load_source(settings, source, scratch)
     cluster, user = (context.cluster, context.user) if context else ({}, {})
-    host = (settings["host"] or source.host).rstrip("/")
-    configuration.host = host if "://" in host else f"https://{host}"
+    configuration.host = server_url(settings["host"] or source.host).rstrip("/")
     configuration.verify_ssl = source.verify_ssl if settings["validate_certs"] is None else settings["validate_certs"]
     configuration.tls_server_name = cluster.get("tls-server-name")
     for option, field in (("ca_cert", "ssl_ca_cert"), ("client_cert", "cert_file"), ("client_key", "key_file")):
@@ -165,11 +165,12 @@ def _load_source(settings: Params, source: Any, scratch: str) -> Context | None:
 def _load_context(context: Context, settings: Params, source: Any, scratch: str) -> None:
     if "server" not in context.cluster and not settings["host"]:
         raise InputError("The kubeconfig's cluster has no server. Add it, or set host.")
-    overridden = settings["api_key"] or (settings["username"] and settings["password"])
+    # As kubectl has it, a kubeconfig's credentials never travel without TLS.
+    unused = _has_own_credentials(settings) or _lacks_tls(settings["host"] or context.cluster["server"])
     config = {
         "contexts": [{"name": "only", "context": {"cluster": "only", "user": "only"}}],
         "clusters": [{"name": "only", "cluster": context.cluster}],
-        "users": [{"name": "only", "user": {} if overridden else credentials(context.user)}],
+        "users": [{"name": "only", "user": {} if unused else credentials(context.user)}],
     }
     loader = kube_config.KubeConfigLoader(
         config,
@@ -202,7 +203,24 @@ def _reporting_plugin_errors() -> Iterator[None]:
         raise KubetrainError(f"The kubeconfig's credential plugin failed: {messages[0]}")
 
 
+def _has_own_credentials(settings: Params) -> bool:
+    return bool(settings["api_key"] or (settings["username"] and settings["password"]))
+
+
+def _lacks_tls(server: str) -> bool:
+    return server_url(server).startswith("http:")
+
+
 def _authorization(settings: Params, source: Any, configuration: Any) -> Callable[[], str | None]:
+    if _has_own_credentials(settings) and _lacks_tls(configuration.host):
+        if not settings["host"]:
+            return lambda: None
+        stays_here = urlsplit(configuration.host).hostname in _LOOPBACK and not configuration.proxy
+        if not stays_here and settings["validate_certs"] is not False:
+            raise InputError(
+                f"host: {configuration.host} has no TLS, so others on the network could read the credentials. Use"
+                " https://, or set validate_certs: false to send them all the same."
+            )
     if settings["api_key"]:
         return lambda: f"Bearer {settings['api_key'].strip()}"
     if settings["username"] and settings["password"]:
@@ -223,7 +241,7 @@ def _authorization(settings: Params, source: Any, configuration: Any) -> Callabl
 
 def _set_proxy(configuration: Any, settings: Params, from_kubeconfig: str | None) -> None:
     proxy, host = settings["proxy"] or from_kubeconfig, urlsplit(configuration.host)
-    if not proxy and host.hostname not in ("localhost", "127.0.0.1", "::1"):
+    if not proxy and host.hostname not in _LOOPBACK:
         proxy = None if should_bypass_proxies(configuration.host, None) else getproxies().get(host.scheme)
     if proxy and settings["no_proxy"] and should_bypass_proxies(configuration.host, settings["no_proxy"]):
         proxy = None

@@ -95,12 +95,18 @@ def find_context(documents: list[Document], name: str | None) -> Context:
     cluster, _ = _named(documents, "cluster", context.get("cluster"))
     if cluster is None:
         raise InputError(f"{documents[0].title} has no cluster named {context.get('cluster')!r}, which {name} uses.")
-    if "server" in cluster and "://" not in cluster["server"]:
-        cluster["server"] = f"https://{cluster['server']}"
+    if "server" in cluster:
+        cluster["server"] = server_url(cluster["server"])
     # The library would take the text "false" for true.
     cluster["insecure-skip-tls-verify"] = str(cluster.get("insecure-skip-tls-verify")).lower() in ("true", "yes", "1")
     user, document = _named(documents, "user", context.get("user"))
     return Context(cluster, user or {}, str(context.get("namespace", "")), document)
+
+
+def server_url(server: str) -> str:
+    """With a scheme, in lower case."""
+    scheme, separator, rest = server.strip().partition("://")
+    return f"{scheme.lower()}://{rest}" if separator else f"https://{scheme}"
 
 
 def _named(documents: list[Document], kind: str, name: object) -> tuple[Entry | None, Document]:

@@ -62,7 +62,7 @@ CLUSTERS = {
 class Recorder(BaseHTTPRequestHandler):
     def do_GET(self):
         path = self.path.partition("?")[0]
-        certificate = self.connection.getpeercert()
+        certificate = isinstance(self.connection, ssl.SSLSocket) and self.connection.getpeercert()
         headers = [(name.lower(), value) for name, value in self.headers.items()]
         identity = sorted(each for each in headers if each[0].startswith(("authorization", "impersonate-")))
         if path.endswith("/pods"):
@@ -98,6 +98,15 @@ def server(tmp_path_factory):
     with ThreadingHTTPServer(("127.0.0.1", 0), Recorder) as running:
         running.socket = tls.wrap_socket(running.socket, server_side=True)
         running.folder, running.seen, running.address = folder, [], f"127.0.0.1:{running.server_port}"
+        threading.Thread(target=running.serve_forever, args=(0.01,), daemon=True).start()
+        yield running
+        running.shutdown()
+
+
+@pytest.fixture
+def plain_server(server):
+    with ThreadingHTTPServer(("127.0.0.1", 0), Recorder) as running:
+        running.folder, running.seen, running.url = server.folder, [], f"http://127.0.0.1:{running.server_port}"
         threading.Thread(target=running.serve_forever, args=(0.01,), daemon=True).start()
         yield running
         running.shutdown()
@@ -207,6 +216,27 @@ def test_an_option_overrides_what_kubectls_flag_does(server, write, user, option
     write(user)
 
     assert ours(server, **options) == kubectls(server, flag) != "refused"
+
+
+@needs_kubectl
+@pytest.mark.parametrize("user", ["as", "token file", "plugin"])
+def test_a_server_without_tls_gets_none_of_a_kubeconfigs_credentials(plain_server, write, monkeypatch, user):
+    write(USERS[user])
+    assert ours(plain_server, host=plain_server.url) == kubectls(plain_server, f"--server={plain_server.url}")
+
+    monkeypatch.setitem(CLUSTERS, "plain", lambda _address: {"server": plain_server.url.replace("http", "HTTP")})
+    write(USERS[user], "plain")
+    sent = ours(plain_server)
+    assert sent == kubectls(plain_server) == ours(plain_server, api_key="t") == kubectls(plain_server, "--token=t")
+    assert (sent[0], dict(sent[1]).get("authorization")) == ("/api/v1/namespaces/ml/pods", None)
+
+
+def test_a_token_leaves_this_machine_without_tls_only_on_request(plain_server):
+    elsewhere = {"host": "http://cluster.test", "proxy": plain_server.url, "api_key": "t"}
+
+    assert (ours(plain_server, **elsewhere), plain_server.seen) == ("refused", [])
+    for options in ({**elsewhere, "validate_certs": False}, {"host": plain_server.url, "api_key": "t"}):
+        assert ours(plain_server, **options)[1] == [("authorization", "Bearer t")]
 
 
 @pytest.mark.parametrize("authority", ["ca.crt", "middle.crt"])
