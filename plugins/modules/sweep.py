@@ -47,7 +47,9 @@ options:
       - A point's values join C(env), and win over it.
     type: dict
   grid:
-    description: Lists of values by variable name. Each combination is a point, at most 1,000 in all.
+    description:
+      - Lists of values by variable name. Each combination is a point, at most 1,000 in all.
+      - V(null) in a list gives an empty variable. Text that lists several values is refused.
     type: dict
   points:
     description: Instead of O(grid), at most 1,000 dictionaries from variable name to value, each of at most 100.
@@ -97,7 +99,7 @@ points:
   elements: dict
   contains:
     parameters:
-      description: The point's values.
+      description: The point's values as they were given, but for credentials.
       type: dict
     action:
       description: What the task did to its job, as for M(kubetrain.core.tfjob).

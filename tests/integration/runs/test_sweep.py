@@ -132,12 +132,22 @@ def test_a_later_point_attends_to_the_bookmark_of_its_earlier_run(lab, sweep, ma
     assert metadata["name"] not in lab.namespace.names("services")
 
 
+def test_null_in_a_grid_is_a_point_whose_variable_is_empty(lab, sweep):
+    job = {"command": 'echo "{\\"loss\\": ${DEPTH:-0}}" >/dev/termination-log'}
+
+    done = lab.tasks.ok("sweep", **sweep(job=job, grid={"DEPTH": [3, None]}))
+
+    assert [point["job"]["outputs"]["loss"] for point in done["points"]] == [3, 0]
+    assert done["best"]["parameters"] == {"DEPTH": None}
+
+
 @pytest.mark.in_process
 @pytest.mark.parametrize(
     ("options", "complaint"),
     [
         ({"grid": {"X": list(range(40)), "Y": list(range(26))}}, "1,040 points are more than the limit of 1,000"),
         ({"grid": {name: [1, 2] for name in map(str, range(90))}}, "over a trillion"),
+        ({"grid": {"X": "[0.1, 0.01]"}}, "is no list"),
         ({"points": [{"X": 1}, {"X Y": 2}]}, "cannot name a variable"),
         ({"grid": {"X": [1]}, "job": {"gpu": 1}}, "gpu"),
         ({"grid": {"X": [1]}, "job": {"wait": True}}, "job.wait is the sweep's"),
