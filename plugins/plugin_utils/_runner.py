@@ -17,7 +17,8 @@ from ansible import constants
 from ansible.errors import AnsibleError
 from ansible.plugins.action import ActionBase
 
-from ..module_utils._core.entry import FORECAST_KEY, packed, unpacked
+from ..module_utils._core.entry import FORECAST_KEY, VAULTED_KEY, packed, unpacked
+from ..module_utils._core.secrets import vaulted, vaulted_in
 from ..module_utils._core.task import Operation, Params, Result
 from ..module_utils._kube.connection import HAS_KUBERNETES
 from ._forecast import Forecast, drop_forecast, with_forecast
@@ -25,6 +26,7 @@ from ._in_process import plain, run_in_process, task_surroundings
 from ._playbook_watch import ending_with_playbook
 from ._progress import showing_progress
 from ._task_options import task_arguments
+from ._vault import decrypted_values
 from ._warm_up import warm_up
 
 warm_up()
@@ -44,7 +46,8 @@ class OperationAction(ActionBase):  # type: ignore[misc,unused-ignore]
         task_vars = task_vars or {}
         super().run(tmp, task_vars)
         # `async` is the way to ask for a task that outlives its playbook.
-        with nullcontext() if self._task.async_val else ending_with_playbook():
+        ending = nullcontext() if self._task.async_val else ending_with_playbook()
+        with ending, vaulted(decrypted_values(self._loader, [self._task.args, task_vars])):
             return self._run_operation(task_vars)
 
     def _run_operation(self, task_vars: dict[str, Any]) -> Result:
@@ -68,7 +71,8 @@ class OperationAction(ActionBase):  # type: ignore[misc,unused-ignore]
             return run_in_process(self.operation, args, check_mode, diff_mode, show, forecast)
 
     def _as_module(self, task_vars: dict[str, Any], args: Params, forecast: Forecast) -> Result:
-        args = {**args, **({FORECAST_KEY: packed(forecast)} if forecast else {})}
+        private = {FORECAST_KEY: forecast and packed(forecast), VAULTED_KEY: vaulted_in(args)}
+        args = {**args, **{key: value for key, value in private.items() if value}}
         result: Result = self._execute_module(module_args=args, task_vars=task_vars, wrap_async=self._wraps_async)
         forecast.update(unpacked(result.pop(FORECAST_KEY, None)))
         return result

@@ -8,18 +8,20 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from .secrets import SHORTEST_SECRET
-
-MASK = "********"
+from .credentials import MASK, SHORTEST_SECRET, is_random
+from .secrets import without_credentials
 
 #: Fields that people read, and that may quote a log or a message whose beginning was cut off.
 _QUOTING_FIELDS = frozenset({"msg", "message", "logs"})
 _PROSE_FIELDS = _QUOTING_FIELDS | {"warnings", "diff", "invocation"}
 #: Fields whose value is public in the cluster, even where a weak password is the very same word.
-_NAME_FIELDS = frozenset({"name", "namespace", "run_name", "role", "node", "claim", "labels", "repository", "tag"})
+_NAME_FIELDS = frozenset(
+    {"name", "namespace", "run_name", "role", "node", "claim", "path", "labels", "repository", "tag"}
+)
 _WORD = r"(?:[A-Za-z][a-z]*(?:\d{1,4}[a-z]?)?|\d{1,8})"
 _WORDS = re.compile(rf"{_WORD}(?:[-_.]{_WORD})*")
 _LONGEST_WORDS = 30
+_LOCATION = re.compile(r"[\w.:~-]*/[\w./:~-]*")
 _NAME_OR_PATH = re.compile(r"[^\s@?-][^\s@?]*(?:@sha256:\w+)?")
 _LINE_BREAK = re.compile(r"[\r\n]|\\n")
 #: Inside a line, a shorter match with the end of a secret is more likely chance than a cut.
@@ -27,7 +29,9 @@ _SHORTEST_CUT_IN_LINE = 12
 
 
 def is_wordlike(secret: str) -> bool:
-    """Whether a name or a path could hold this by chance, as it could `postgres` or `my-project-12`."""
+    """Whether a name or a path could hold this for its own reasons, as it could `postgres` or `/data/pets`."""
+    if _LOCATION.fullmatch(secret):
+        return not is_random(secret)
     return len(secret) <= _LONGEST_WORDS and bool(_WORDS.fullmatch(secret))
 
 
@@ -48,7 +52,9 @@ class Mask:
         found = [form for form in self._forms if form in text]
         if not (found and _NAME_OR_PATH.fullmatch(text)):
             return found
-        return [form for form in found if form not in self._words or _stands_as_a_value(form, text, field)]
+        if field in _NAME_FIELDS:
+            return list(filter(is_random, found))
+        return [form for form in found if form not in self._words or _stands_as_a_value(form, text)]
 
     def text(self, text: str, field: str = "msg") -> str:
         for form in self._forms if field in _PROSE_FIELDS else self.found_in(text, field):
@@ -63,6 +69,10 @@ class Mask:
             return value
         if isinstance(value, str):
             return self.text(value, field)
+        if isinstance(value, int) and field == "invocation" and str(value) in self._forms:
+            return MASK
+        if isinstance(value, Mapping) and field == "parameters":
+            return {name: self._parameter(name, item) for name, item in value.items()}
         if isinstance(value, Mapping):
             inherited = field in _PROSE_FIELDS or field in ("labels", "outputs")
             return {
@@ -71,9 +81,21 @@ class Mask:
             }
         return [self.result(item, field) for item in value] if isinstance(value, (list, tuple)) else value
 
+    def _parameter(self, name: str, value: Any) -> Any:
+        """The next job trains with a sweep's best point, so likeness to a secret is not enough to change it."""
+        if isinstance(value, Mapping):
+            return {key: self._parameter(key, item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self._parameter(name, item) for item in value]
+        text = str(value)
+        for form in filter(is_random, self._forms):
+            text = text.replace(form, MASK)
+        text = without_credentials(text, name)
+        return value if text == str(value) else text
 
-def _stands_as_a_value(word: str, text: str, field: str) -> bool:
-    return field not in _NAME_FIELDS and (text == word or f":{word}" in text or f"={word}" in text)
+
+def _stands_as_a_value(word: str, text: str) -> bool:
+    return text == word or f":{word}" in text or f"={word}" in text
 
 
 def _without_cut_ends(text: str, secret: str) -> str:

@@ -5,109 +5,202 @@ from __future__ import annotations
 
 import re
 import string
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import lru_cache
-from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import unquote
 
-# Masking is by substring, so hiding a very short value would garble the rest of the result.
-SHORTEST_SECRET = 6
+from .credentials import LONGEST_NAME, MASK, Certainty, certainty, certainty_of_name, is_path, is_random
+from .credentials import SHORTEST_SECRET as SHORTEST_SECRET
 
-_KEY_KINDS = "api|access|private|account|secret|ssh|deploy|signing|encryption"
-_SECRET_WORDS = rf"token|secret|password|passwd|pwd|pass|passphrase|credentials?|(?:{_KEY_KINDS})[-_]?key"
-_SECRET_NAME = re.compile(rf"(?i:(?:^|[-_.])(?:pg|db)?(?:{_SECRET_WORDS}))$|[a-z](?:Token|Secret|Password|ApiKey)$")
-_SECRET_PARAMETER = re.compile(rf"(?:sig|signature|{_SECRET_WORDS})$", re.I)
-#: A tokenizer's tokens, a pass over the data, and the name of a Kubernetes Secret.
-_HARMLESS_NAME = re.compile(
-    r"(?:^|[-_.])(?:(?:eos|bos|pad|unk|sep|cls|mask|stop|start|end|per|max)[-_]?token"
-    r"|(?:first|second|third|last|final|single|multi|one|two|forward|backward|per|low|high|band)[-_]pass"
-    r"|(?:image)?pull[-_]?secret)$",
-    re.I,
-)
-#: A key in base64 can start with a slash too.
-_PATH = re.compile(r"(?!(?=.*[A-Z])/[A-Za-z0-9+/=]{31,}$)(?:~|\.\.?)?/.*")
+#: The options whose text reaches a program as it is. Elsewhere, what came from a vault names something.
+FREE_TEXT = frozenset({"env", "command", "args", "cmd", "env_vars", "annotations"})
+
 #: People leave `@` and `/` in a password unescaped. Digits before a slash are a port.
 _LOGINS = (
     re.compile(r"://([^/\s:]*):([^/\s@]+(?:@[^/\s@\"',]*)*)@(?!sha256:)"),
     re.compile(r"://([^/\s:@\[]*):(?!\d+/|\$)([^/\s:@]*/[^\s:@]*)(?<!\.git)@"),
 )
-_SECRET_PARTS = (
-    re.compile(r"https?://([^/\s:@]{16,})@"),
-    re.compile(r"authorization: *(?:bearer|basic|token) +([^\s\"'$]+)", re.I),
-    re.compile(r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----\s*((?:[^-]+|-(?!----)){1,100})"),
+#: Under another scheme, `name:3@best` may be a model's version.
+_LOGIN_SCHEME = re.compile(
+    r"(?:https?|s?ftps?|ssh|rsync|s3a?|gs|postgres(?:ql)?|mysql|mariadb|mssql|rediss?|mongodb|amqps?)(?:\+\w+)?$", re.I
+)
+_PORT_AND_QUERY = re.compile(r"\d+[?#,]")
+_TOKEN_AS_USER = re.compile(r"https?://([^/\s:@]{16,})@")
+_AUTHORIZATION = re.compile(r"authorization: *(?:bearer|basic|token) +([^\s\"'$]+)", re.I)
+_PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----\s*((?:[^-]+|-(?!----)){1,100})")
+#: How services mark their tokens. `hf_` with a digest is the name of a folder.
+_ISSUED = re.compile(
+    r"(?<![\w-])((?:hf_(?![0-9a-f]{16,}\b)|api_org_|gh[pousr]_|dapi)[A-Za-z0-9]{16,}"
+    r"|(?:github_pat_|glpat-|wandb_v1_|nvapi-|dckr_pat_|pypi-AgE|xox[abprs]-|AIza|ya29\.|hvs\.)[\w-]{20,}"
+    r"|sk-(?:(?:proj|ant|svcacct)-[\w-]{20,}|[A-Za-z0-9]{20,})|A[KS]IA[A-Z0-9]{16}"
+    r"|eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{16,}|(?<=hooks\.slack\.com/services/)[\w/]{20,})(?![\w-])",
+    re.ASCII,
 )
 #: The end of a name that may be a secret's, in `--name value`, `name=value` or `"name": "value"`.
-_NAME_END = re.compile(r"(?:token|secret|pass(?:word|wd|phrase)?|pwd|credentials?|key|sig|signature)(=| +|\": *)", re.I)
+_NAME_END = re.compile(
+    r"(?:token|secret|pass(?:word|wd|phrase)?|pwd|pat|credentials?|auth|key(?:[-_]?id)?|sig|signature)(=| +|\": *)",
+    re.I,
+)
 _NAME_CHARACTERS = f"{string.ascii_letters}{string.digits}_-"
-_LONGEST_NAME = 64
 _VALUE = re.compile(r"\"([^\"$\n]+)\"|'([^'$\n]+)'|[\"']?([^\s\"'$-][^\s\"';&]*)")
 _QUOTED_VALUE = re.compile(r"\"([^\"$\n]+)\"")
 _PARAMETER_VALUE = re.compile(r"([^&\s\"'#]+)")
+#: An unquoted value with one of these may run on into the next setting.
+_RUNS_ON = re.compile(r"[,;|<>()`]")
+_SIGNATURE = re.compile(r"(?:sig|signature)$", re.I)
+_SECRET_PARAMETER = re.compile(r"(?:token|secret|pass|pwd|credentials?)$", re.I)
+_SIGNED_QUERY = re.compile(r"\?[^\s\"'#]*")
+#: What S3, CloudFront, Google Cloud Storage and Azure write anew with each signature.
+_SIGNING_PARAMETER = re.compile(
+    r"(?<=[?&])(x-(?:amz|goog)-(?:credential|date|expires|security-token)|expires|policy|key-pair-id"
+    r"|awsaccesskeyid|googleaccessid|s[etv]|sk(?:[etv]|oid|tid))=[^&]*",
+    re.I,
+)
+
+_vaulted: list[str] = []
 
 
-def is_secret_variable(name: str, value: str) -> bool:
-    """Whether the name of a variable or a flag marks its value as a secret, rather than as the path of one."""
-    return len(value) >= SHORTEST_SECRET and _is_secret_name(name[-_LONGEST_NAME:]) and not _PATH.fullmatch(value)
+class _Found(NamedTuple):
+    start: int
+    end: int
+    is_sure: bool
 
 
-@lru_cache(maxsize=1024)
-def _is_secret_name(name: str) -> bool:
-    return bool(_SECRET_NAME.search(name)) and not _HARMLESS_NAME.search(name)
+@contextmanager
+def vaulted(values: Iterable[str]) -> Iterator[None]:
+    """Meanwhile these values, which no name or shape need give away, are secrets too. A process runs one task."""
+    added = [value for value in map(str.strip, values) if len(value) >= SHORTEST_SECRET]
+    _vaulted.extend(added)
+    try:
+        yield
+    finally:
+        for value in added:
+            _vaulted.remove(value)
+
+
+def vaulted_in(value: Any) -> list[str]:
+    """Those of the vaulted values that nested data holds. Another host gets no others."""
+    texts = [text for _field, _name, text in texts_in(value)] if _vaulted else []
+    return sorted({secret for secret in _vaulted for text in texts if secret in text})
+
+
+def secrets_in(value: Any) -> Iterator[str]:
+    """Every recognisable secret in nested data: in its text, and in variables and flags of any shape."""
+    for field, name, text in texts_in(value):
+        yield from secrets_in_text(text)
+        if name and len(text) >= SHORTEST_SECRET and certainty(name, text):
+            yield text
+        if field in FREE_TEXT:
+            yield from (secret for secret in _vaulted if secret in text.replace("$$", "$") or secret in text)
+
+
+def texts_in(value: Any) -> Iterator[tuple[str, str, str]]:
+    """Each text in nested data, with its field and with the variable or flag whose value it is, if any."""
+    waiting = [("", "", value)]
+    while waiting:
+        field, name, value = waiting.pop()
+        if isinstance(value, (Mapping, list, tuple)):
+            waiting += [place[1:] for place in places_in(value, field)]
+        elif isinstance(value, str) or (name and value):
+            yield field, name, str(value)
+
+
+def places_in(value: Any, field: str) -> Iterator[tuple[Any, str, str, Any]]:
+    """For each item of a dictionary or a list: its key or index, its field, its variable or flag, and itself."""
+    if isinstance(value, Mapping):
+        is_entry = "value" in value and isinstance(value.get("name"), str)
+        for key, item in value.items():
+            if is_entry and key == "value":
+                yield key, field, value["name"], item
+            elif field in FREE_TEXT and key != "valueFrom":
+                yield key, field, str(key) * (field == "env"), item
+            else:
+                yield key, key, "", item
+        return
+    for index, (flag, item) in enumerate(zip([None, *value], value, strict=False)):
+        is_flag = isinstance(flag, str) and flag.startswith("--") and "=" not in flag and " " not in flag
+        yield index, field, str(flag) if is_flag and not (isinstance(item, str) and item[:1] in "-$") else "", item
 
 
 @lru_cache(maxsize=32768)  # A job's texts are searched for its result, its record and its diff.
 def secrets_in_text(text: str) -> frozenset[str]:
-    """Passwords in URLs, signatures of signed URLs, private keys, and the values of flags such as `--token`."""
-    if not (":" in text or "=" in text or " " in text):  # Each pattern needs one.
-        return frozenset()
-    found = {part.strip() for pattern in _SECRET_PARTS for part in pattern.findall(text)} | set(_assigned(text))
-    logins = {login for pattern in _LOGINS for login in pattern.findall(text)}
-    found |= {form for _user, password in logins for form in (password, unquote(password))}
+    """Tokens of known shapes, passwords and signatures in URLs, private keys, and the values of flags."""
+    found = {text[each.start : each.end].strip() for each in _found_in(text)}
+    logins = {login for pattern in _LOGINS for login in pattern.findall(text) if login[1] != MASK}
+    found |= {unquote(password) for _user, password in logins}
     # A short password is masked together with its user, where it garbles nothing else.
     short = {f"{user}:{password}@" for user, password in logins if len(password) < SHORTEST_SECRET}
     return frozenset({secret for secret in found if len(secret) >= SHORTEST_SECRET} | short)
 
 
-def _assigned(text: str) -> Iterator[str]:
+def credentials_in(text: str, name: str = "") -> list[str]:
+    """What is surely a credential in the value of this variable or flag."""
+    if name and certainty(name, text) is Certainty.SURE:
+        return [text]
+    return [text[each.start : each.end] for each in _found_in(text) if each.is_sure]
+
+
+def without_credentials(text: str, name: str = "") -> str:
+    """The value of this variable or flag, as it stays when its credentials are renewed."""
+    if credentials_in(text, name) == [text]:
+        return MASK
+    kept, done = [], 0
+    for start, end, _is_sure in sorted(each for each in _found_in(text) if each.is_sure):
+        kept += [text[done:start], MASK] * (start >= done)
+        done = max(done, end)
+    return _SIGNED_QUERY.sub(_without_signing, "".join(kept) + text[done:]) if kept else text
+
+
+def _without_signing(query: re.Match[str]) -> str:
+    is_signed = any(f"{name}={MASK}" in query[0].lower() for name in ("sig", "signature"))
+    return _SIGNING_PARAMETER.sub(rf"\1={MASK}", query[0]) if is_signed else query[0]
+
+
+@lru_cache(maxsize=32768)
+def _found_in(text: str) -> tuple[_Found, ...]:
+    found = [_Found(*match.span(1), True) for match in _ISSUED.finditer(text) if _is_issued(match[1])]
+    if ":" in text or "=" in text or " " in text:  # Each other pattern needs one.
+        found += [*_in_addresses(text), *_assigned(text)]
+        found += [_Found(*match.span(1), not _RUNS_ON.search(match[1])) for match in _AUTHORIZATION.finditer(text)]
+        found += [_Found(*key.span(1), text.startswith("-----END", key.end())) for key in _PRIVATE_KEY.finditer(text)]
+    return tuple(each for each in found if text[each.start : each.end].strip() != MASK)
+
+
+def _is_issued(token: str) -> bool:
+    return is_random(token) or token.isupper()
+
+
+def _in_addresses(text: str) -> Iterator[_Found]:
+    for match in _TOKEN_AS_USER.finditer(text):
+        yield _Found(*match.span(1), is_random(match[1]))
+    for match in (match for pattern in _LOGINS for match in pattern.finditer(text)):
+        scheme = _LOGIN_SCHEME.search(text[max(match.start() - 32, 0) : match.start()])
+        yield _Found(*match.span(2), bool(scheme) and not _PORT_AND_QUERY.match(match[2]))
+
+
+def _assigned(text: str) -> Iterator[_Found]:
     position = 0
     while end := _NAME_END.search(text, position):
-        position = end.end()
-        pattern = _value_pattern(text[max(end.start(1) - _LONGEST_NAME, 0) : end.start(1)], end[1][0])
-        if pattern and (value := pattern.match(text, position)):
-            position, secret = value.end(), value[value.lastindex or 0]
-            if pattern is _PARAMETER_VALUE or not _PATH.fullmatch(secret):
-                yield secret
+        position, separator = end.end(), end[1][0]
+        before = text[max(end.start(1) - LONGEST_NAME, 0) : end.start(1)]
+        start = len(before.rstrip(_NAME_CHARACTERS))
+        name, is_parameter = before[start:], separator == "=" and before[:start][-1:] in ("?", "&")
+        if not (is_parameter or certainty_of_name(name)) or (separator == " " and not name.startswith("--")):
+            continue
+        pattern = _PARAMETER_VALUE if is_parameter else _QUOTED_VALUE if separator == '"' else _VALUE
+        if match := pattern.match(text, position):
+            group = match.lastindex or 0
+            level = (_parameter_certainty if is_parameter else certainty)(name, match[group])
+            runs_on = match.end() == match.end(group) and _RUNS_ON.search(match[group])
+            if level:
+                position = match.end()
+                yield _Found(*match.span(group), level is Certainty.SURE and not runs_on)
 
 
-def _value_pattern(before: str, separator: str) -> re.Pattern[str] | None:
-    """How the value is written, if `before` ends in the name of a secret."""
-    start = len(before.rstrip(_NAME_CHARACTERS))
-    name, lead = before[start:], before[:start][-1:]
-    if separator == "=" and lead in ("?", "&") and _SECRET_PARAMETER.search(name[-16:]):
-        return _PARAMETER_VALUE
-    if (separator == " " and not name.startswith("--")) or not _is_secret_name(name):
-        return None
-    return _QUOTED_VALUE if separator == '"' else _VALUE
-
-
-def secrets_in(value: Any) -> Iterator[str]:
-    """Every recognisable secret in nested data: in its text, and in environment variables of either shape."""
-    waiting = [value]
-    while waiting:
-        value = waiting.pop()
-        if isinstance(value, str):
-            yield from secrets_in_text(value)
-        elif isinstance(value, (list, tuple)):
-            waiting += value
-            for flag, item in pairwise(value):
-                if isinstance(flag, str) and flag.startswith("--") and item and not isinstance(item, (Mapping, list)):
-                    yield from [str(item)] * (str(item)[:1] not in "-$" and is_secret_variable(flag, str(item)))
-        elif isinstance(value, Mapping):
-            waiting += value.values()
-            variables = [(value.get("name"), value["value"])] if "value" in value else []
-            if isinstance(value.get("env"), Mapping):
-                variables += value["env"].items()
-            for name, text in variables:
-                if isinstance(name, str) and text and is_secret_variable(name, str(text)):
-                    yield str(text)
+def _parameter_certainty(name: str, value: str) -> Certainty:
+    """In a URL, a token is not a tokenizer's."""
+    if _SIGNATURE.search(name):
+        return Certainty.SURE if len(value) >= 16 and not is_path(value) else Certainty.LIKELY
+    return max(certainty(name, value), Certainty(bool(_SECRET_PARAMETER.search(name))))

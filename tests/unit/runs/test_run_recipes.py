@@ -17,6 +17,10 @@ from support.intents import intent_of, pod_of, render
 OUTPUT = {"output": {"claim": "runs"}, "env": {"API_TOKEN": "tok-9f8e7d6c5b"}}
 STORED = json.loads((Path(__file__).parent / "stored" / "run-format-1.json").read_text())
 CLAIM = {"metadata": {"uid": "claim-1"}}
+SHARED_MEMORY = {
+    "containers": [{"name": "tensorflow", "volumeMounts": [{"name": "shm", "mountPath": "/dev/shm"}]}],
+    "volumes": [{"name": "shm", "emptyDir": {"medium": "Memory"}}],
+}
 
 
 def in_container(**fields):
@@ -39,7 +43,15 @@ def in_container(**fields):
         ({"worker": {"replicas": 2}}, False),
         ({"run_key": "new"}, False),
         ({"image": "train:2"}, False),
-        ({"env": {"API_TOKEN": "tok-another-one"}}, False),
+        ({"env": {"API_TOKEN": "tok-another-one"}}, True),
+        ({"env": {}, "secret_env": {"API_TOKEN": {"secret": "hub"}}}, True),
+        ({"secret_env": {"DATA_URL": {"secret": "hub"}}}, False),
+        ({"image_pull_secrets": ["a"], "rdma": True, "gcs_credentials": {"secret": "b"}}, True),
+        ({"pod_template": {"imagePullSecrets": [{"name": "a"}], "schedulingGates": [{"name": "b"}]}}, True),
+        (in_container(name="tensorflow", resources={"limits": {"hugepages-2Mi": "1Gi", "rdma/ib": 1}}), True),
+        ({"pod_template": SHARED_MEMORY}, True),
+        ({"worker": {"annotations": {"karpenter.sh/do-not-disrupt": "true"}}}, True),
+        ({"worker": {"annotations": {"example.com/gpus": "2"}}}, False),
         ({"output": {"claim": "other"}}, False),
     ],
 )
