@@ -57,7 +57,7 @@ _NO_VALUE = re.compile(rf"true|false|yes|no|on|off|none|null|[01]|{re.escape(MAS
 _PATH = re.compile(r"(?!(?=.*[A-Z])/[A-Za-z0-9+/=]{31,}$)(?:~|\.\.?)?/.*")
 _MARKED_TOKEN = re.compile(r"[<\[].*[>\]]")
 #: What words such as `sks dog` and `cat-toy2`, which no service would issue, do not have.
-_NOT_PLAIN = re.compile(r"secret|token|pass|:|\d{3}|[a-z]\d+[a-z]|[a-z]{16}", re.I)
+_NOT_PLAIN = re.compile(r"secret|token|pass|:|\d{3}|[a-z]\d+[a-z]|[a-z]{16}|^[a-z]+\d+$", re.I)
 _UNBROKEN = re.compile(r"[A-Za-z0-9+]{16,}")
 _BASE64 = re.compile(r"(?=(?:[^A-Z]*[A-Z]){6})[A-Za-z0-9+/]{32,}={0,2}")
 _SWITCH = re.compile(r"[a-z](?=[A-Z])|[A-Za-z](?=\d)|\d(?=[A-Za-z])")

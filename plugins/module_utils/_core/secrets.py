@@ -47,6 +47,8 @@ _NAME_CHARACTERS = f"{string.ascii_letters}{string.digits}_-"
 _VALUE = re.compile(r"\"([^\"$\n]+)\"|'([^'$\n]+)'|[\"']?([^\s\"'$-][^\s\"';&]*)")
 _QUOTED_VALUE = re.compile(r"\"([^\"$\n]+)\"")
 _PARAMETER_VALUE = re.compile(r"([^&\s\"'#]+)")
+#: An unquoted value is judged by its start: a harmless one is searched again, from each name within it.
+_JUDGED = 100
 #: An unquoted value with one of these may run on into the next setting.
 _RUNS_ON = re.compile(r"[,;|<>()`]")
 _SIGNATURE = re.compile(r"(?:sig|signature)$", re.I)
@@ -190,13 +192,13 @@ def _assigned(text: str) -> Iterator[_Found]:
         if not (is_parameter or certainty_of_name(name)) or (separator == " " and not name.startswith("--")):
             continue
         pattern = _PARAMETER_VALUE if is_parameter else _QUOTED_VALUE if separator == '"' else _VALUE
-        if match := pattern.match(text, position):
-            group = match.lastindex or 0
-            level = (_parameter_certainty if is_parameter else certainty)(name, match[group])
-            runs_on = match.end() == match.end(group) and _RUNS_ON.search(match[group])
-            if level:
-                position = match.end()
-                yield _Found(*match.span(group), level is Certainty.SURE and not runs_on)
+        is_quoted = text[position : position + 1] in "\"'"
+        head = pattern.match(text, position, len(text) if is_quoted else position + _JUDGED)
+        level = head and (_parameter_certainty if is_parameter else certainty)(name, head[head.lastindex or 0])
+        if level and (match := pattern.match(text, position)):
+            position, group = match.end(), match.lastindex or 0
+            runs_on = position == match.end(group) and _RUNS_ON.search(match[group])
+            yield _Found(*match.span(group), level is Certainty.SURE and not runs_on)
 
 
 def _parameter_certainty(name: str, value: str) -> Certainty:

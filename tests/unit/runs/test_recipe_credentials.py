@@ -154,6 +154,11 @@ def test_a_token_of_a_known_shape_is_found_under_any_name(token):
     assert set(secrets_in({"env": {"A": token}, "command": f"login '{token}'"})) == {token}
 
 
+@pytest.mark.timeout(60)
+def test_a_long_text_of_harmless_settings_is_searched_to_its_end():
+    assert set(secrets_in("key=" * 24_000 + ",TOKEN=hunter2")) == {"hunter2"}
+
+
 PIECES = ["--password", "--token", "pass=", "?sig=", "https://a:", "@", " ", "=", "'", '"', "&", "********", RANDOM[0]]
 TEXTS = st.lists(st.sampled_from(PIECES), max_size=8).map("".join)
 
