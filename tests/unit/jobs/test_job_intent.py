@@ -10,7 +10,7 @@ from ansible_collections.kubetrain.core.plugins.module_utils._jobs.model.record 
 from ansible_collections.kubetrain.core.plugins.module_utils._jobs.model.sealing import changes
 from ansible_collections.kubetrain.core.plugins.module_utils._jobs.observe.status import Observation
 from ansible_collections.kubetrain.core.plugins.module_utils._jobs.reconcile.plan import metadata_patch
-from hypothesis import assume, given
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from support.intents import intent_from, intent_of, is_kept, job_of, pod_of, render
 
@@ -151,6 +151,7 @@ def test_text_survives_the_supervisors_expansion_and_the_roles(value, argument):
     assert (expand(delivered, {"A": "wrong"}), expand(container["args"][0], {"A": "wrong"})) == (value, argument)
 
 
+@settings(max_examples=40)  # A weak token's digest is slow on purpose.
 @given(st.sampled_from(["RATE", "HUB_TOKEN"]), TEXT, TEXT, st.sampled_from([1, 400]))
 def test_a_record_matches_its_own_intent_and_no_other(name, one, other, repeats):
     assume(one != other and len(one + other) < 100)

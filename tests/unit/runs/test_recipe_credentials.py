@@ -7,7 +7,7 @@ import pytest
 from ansible_collections.kubetrain.core.plugins.module_utils._core.secrets import secrets_in
 from ansible_collections.kubetrain.core.plugins.module_utils._jobs.model.sealing import changes, sealed
 from ansible_collections.kubetrain.core.plugins.module_utils._jobs.runs.recipe import has_recipe, recipe_of
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.intents import intent_of
 
@@ -138,7 +138,8 @@ def test_a_record_with_bare_digests_or_a_credential_in_the_clear(recorded, wante
     assert has_recipe(recorded, wanted) is is_same
 
 
-def test_an_issued_token_is_recorded_as_every_release_reads_it():
+def test_an_issued_token_and_an_address_outside_the_recipe_are_recorded_as_every_release_reads_them():
+    assert sealed({"log_dir": "s3://me:hunter2@logs"}) == {"log_dir": as_released("s3://me:hunter2@logs")}
     assert sealed({"env": {"HF_TOKEN": f"hf_{RANDOM[0]}"}}) == {"env": {"HF_TOKEN": as_released(f"hf_{RANDOM[0]}")}}
 
 
@@ -163,6 +164,7 @@ PIECES = ["--password", "--token", "pass=", "?sig=", "https://a:", "@", " ", "="
 TEXTS = st.lists(st.sampled_from(PIECES), max_size=8).map("".join)
 
 
+@settings(max_examples=40)
 @given(TEXTS, TEXTS)
 def test_a_job_always_has_its_own_recipe(command, value):
     identity = role(command=command, env={"A": value}, args=[command, value])

@@ -30,6 +30,8 @@ LONGEST_RECORDED = 1000
 _SEAL = re.compile(r"sealed:(sha256|pbkdf2):([0-9a-f]{64})(?: (.*))?", re.DOTALL)
 #: Stored in clusters, as the meaning of `pbkdf2`. Equal records must stay equal, so the salt is fixed.
 _SALT, _ROUNDS = b"kubetrain.io/sealed", 200_000
+#: The other fields are also compared by their digests, with those that earlier releases stored.
+_WITH_CREDENTIALS = FREE_TEXT | {"source"}
 _MISSING = object()
 
 
@@ -55,6 +57,8 @@ def sealed(value: Any) -> Any:
         secrets = [*secrets_in_text(text), *(mask.found_in(text) if field in FREE_TEXT or name else ())]
         if not (secrets or rest != text or len(text) > LONGEST_RECORDED):
             return text
+        if not (name or field in _WITH_CREDENTIALS):
+            return f"sealed:sha256:{_digest('sha256', text)}"
         can_be_guessed = (secrets or rest != text) and not any(map(is_random, secrets))
         method = "pbkdf2" if can_be_guessed else "sha256"
         digest = f"sealed:{method}:{_digest(method, text)}"
