@@ -11,6 +11,7 @@ description:
   - Nothing local is replaced until all has arrived. Reports no change when the local copy already matches.
   - A link within the folder arrives as a link, and one to elsewhere on the claim as what it points to. Other links,
     sockets and pipes are left out, with a warning.
+  - A run that M(kubetrain.core.job_prune) has begun to delete is refused.
 author: kubetrain.core maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - kubetrain.core._connection
@@ -31,9 +32,9 @@ options:
     required: true
   dest:
     description:
-      - For a folder, the local folder that gets its contents. A file that an earlier fetch brought, and the claim no
-        longer has,
-        is removed unless it was edited. Other local files are left alone.
+      - For a folder, the local folder that gets its contents. What earlier fetches brought there is removed, unless it
+        was edited, or comes from another folder of the same run or O(version_key). Other local files are left alone.
+      - The hidden file C(.NAME.kubetrain-fetch) beside the folder lists what was brought.
       - For a file, its local path. If this is a folder, or ends with C(/), the file keeps its name inside it.
     type: path
     required: true

@@ -4,19 +4,23 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable
+from contextlib import AbstractContextManager, suppress
+from dataclasses import replace
 
 from .._core.errors import InputError, KubetrainError
 from .._core.task import Operation, Params, Result, Task
 from .._core.text import printable
 from .._core.values import object_name
+from .._jobs.model.output import folder_of, run_of_folder
+from .._jobs.references import relying_on
 from .._kube.client import Client, connect
 from .._kube.connection import CONNECTION_OPTIONS
 from .._kube.resources import CLAIM, Object
 from .._programs.loader import tree
 from .._programs.loader.problem import Problem, free_space, human_size
 from .claim import require_usable
+from .fetched_files import Delivery, Inventory
 from .holders import Users, holders_of
 from .loader_pod import FETCH, LOADER_OPTIONS, LoaderPod, loader_manifest
 from .local_copy import LocalCopy, Note, NoteFile
@@ -47,44 +51,55 @@ def run(task: Task) -> Result:
             raise KubetrainError(f"Cannot fetch {subject}: {error.strerror} at {where}. Check dest.") from None
 
 
-@dataclass
 class _Fetch:
-    client: Client
-    task: Task
-    claim: Object
-    path: str
-    warnings: Sequence[str] = ()
+    def __init__(self, client: Client, task: Task, claim: Object, path: str) -> None:
+        self.client, self.task, self.claim, self.path = client, task, claim, path
+        metadata, dest = claim["metadata"], os.path.abspath(task.params["dest"])
+        key = (task.params["version_key"] or "").strip()
+        self.asked = Delivery(f"{metadata['namespace']}/{metadata['name']}", metadata["uid"], path, key)
+        self.notes = NoteFile(metadata["namespace"], metadata["name"], dest, path)
+        self.note, self.inventory = self.notes.read(), Inventory(dest)
+        self.stored = self.inventory.read()
+        self.found = list(self.stored or [])
+        own = [each for each in self.found if each.is_from(self.asked)]
+        if not own and not self.note.has_inventory and self.note.manifest and "" not in self.note.manifest:
+            own = [replace(self.asked, claim_uid=self.note.claim_uid, files=self.note.manifest, is_adopted=True)]
+            self.found += own
+        self.asked = replace(self.asked, is_adopted=any(each.is_adopted for each in own))
+        self.warnings: list[str] = []
 
     def run(self) -> Result:
-        params, metadata = self.task.params, self.claim["metadata"]
-        key = (params["version_key"] or "").strip()
-        notes = NoteFile(metadata["namespace"], metadata["name"], os.path.abspath(params["dest"]), self.path)
-        note = notes.read()
-        if note.claim_uid != metadata["uid"]:
-            note = Note()  # The local files may be all that is left of the earlier claim.
-        trusted = key == note.version_key if key else self.task.check_mode and bool(note.claim_uid)
-        if trusted and note.manifest is not None and LocalCopy(params["dest"], self.path, note.manifest).is_intact():
-            if not key:
-                self.task.warn("Check mode starts no pod, so the copy was compared only with the last fetch.")
-            return self._result(note.manifest, changed=False)
+        params, key, note = self.task.params, self.asked.version_key, self.note
+        trusted = note.claim_uid == self.asked.claim_uid and (key == note.version_key if key else self.task.check_mode)
+        if trusted and note.manifest is not None:
+            copy = LocalCopy(params["dest"], self.path, note.manifest)
+            if copy.is_intact() and not self._left_over(copy):
+                if not key:
+                    self.task.warn("Check mode starts no pod, so the copy was compared only with the last fetch.")
+                if not self.task.check_mode:
+                    self._note_unchanged(copy)
+                return self._result(note.manifest, changed=False)
         if self.task.check_mode:
             return {"changed": True, "dest": os.path.abspath(params["dest"])}
         require_usable(self.claim)
-        manifest, changed = as_permitted_user(
-            params, lambda given: self._in_loader(given, note.manifest), self.task.progress, writes=False
-        )
+        with self._holding([self.path]):
+            manifest, changed = as_permitted_user(params, self._in_loader, self.task.progress, writes=False)
         for warning in self.warnings:
             self.task.warn(warning)
         try:
-            notes.write(Note(metadata["uid"], key, manifest))
+            self.notes.write(Note(self.asked.claim_uid, key, manifest))
         except OSError as error:
             self.task.warn(f"The fetch could not be noted ({error}), so the next run starts a pod. Set XDG_CACHE_HOME.")
         return self._result(manifest, changed)
 
-    def _in_loader(self, params: Params, earlier: tree.Manifest | None) -> tuple[tree.Manifest, bool]:
+    def _holding(self, paths: Iterable[str]) -> AbstractContextManager[object]:
+        places = [(self.claim["metadata"]["name"], path) for path in sorted(paths)]
+        return relying_on(self.client, "pvc_fetch", places, check_mode=False)
+
+    def _in_loader(self, params: Params) -> tuple[tree.Manifest, bool]:
         pod = loader_manifest(params, self.claim, FETCH, Users(holders_of(self.client, self.claim)))
         loader = LoaderPod(self.client, self.claim, pod, params["start_timeout"], self.task.progress)
-        return in_loader(loader, lambda session: self._work(session, earlier))
+        return in_loader(loader, self._work)
 
     def _result(self, manifest: tree.Manifest, changed: bool) -> Result:
         return {
@@ -95,24 +110,83 @@ class _Fetch:
             "digest": f"sha256:{tree.content_digest(manifest)}",
         }
 
-    def _work(self, session: Session, earlier: tree.Manifest | None) -> tuple[tree.Manifest, bool]:
+    def _work(self, session: Session) -> tuple[tree.Manifest, bool]:
         for _attempt in range(_TRIES):
             listed = session.ask("scan", path=self.path)
             manifest, self.warnings = tree.parse_manifest(listed["manifest"]), list(map(printable, listed["warnings"]))
             if any(path != tree.clean_path(path) for path in manifest):
                 raise Problem("the loader listed a path that is not a plain one. Check loader_image.")
             copy = LocalCopy(self.task.params["dest"], self.path, manifest)
-            arriving, leaving = copy.outdated(session.keep_alive), copy.left_over(earlier, session.keep_alive)
+            arriving, leaving = copy.outdated(session.keep_alive), self._left_over(copy, session.keep_alive)
             if not arriving and not leaving and os.path.isdir(copy.root):
+                self._note_unchanged(copy)
                 return manifest, False
             copy.check_way_is_clear(arriving, leaving)
-            with copy.staging() as staging:
+            with self._holding(self._further_runs(session, [*arriving, *leaving])), copy.staging() as staging:
                 unsteady = self._receive(session, arriving, copy.is_file, staging)
                 if not unsteady:
-                    copy.remove(leaving)
-                    tree.merge(staging, os.path.realpath(copy.root))
+                    self._put_in_place(copy, staging, arriving, leaving)
                     return manifest, True
         raise Problem(f"{unsteady[0]!r} kept changing while it was read. Fetch it when its job has ended.")
+
+    def _further_runs(self, session: Session, paths: list[str]) -> set[str]:
+        """The folders of runs that `path` reaches through a link, or from above."""
+        (place,) = session.ask("resolve", paths=[self.path])["paths"]
+        runs = {run_of_folder(tree.join(place or "", path)) for path in paths} - {run_of_folder(self.path)}
+        return {folder_of(run) for run in runs if run}
+
+    def _earlier(self, copy: LocalCopy) -> tuple[list[Delivery], list[Delivery]]:
+        """The deliveries in the folder that this one joins, and those that it replaces."""
+        found, coming = [] if copy.is_file else self.found, replace(self.asked, files=copy.manifest)
+        joined = [each for each in found if each.belongs_with(coming)]
+        return joined, [each for each in found if each not in joined]
+
+    def _left_over(self, copy: LocalCopy, advance: tree.Advance = tree.ignore_progress) -> list[str]:
+        joined, replaced = self._earlier(copy)
+        left = copy.left_over((each.files for each in replaced), advance)
+        return [path for path in left if not any(path in each.files for each in joined)]
+
+    def _delivery(self, copy: LocalCopy, arriving: tree.Manifest) -> Delivery:
+        """A file that was there already, and came by no fetch, stays its owner's."""
+        joined, replaced = self._earlier(copy)
+        manifests = [arriving, *(each.files for each in (*joined, *replaced))]
+        brought = {(path, entry.value) for manifest in manifests for path, entry in manifest.items()}
+        files = {path: entry for path, entry in copy.manifest.items() if (path, entry.value) in brought}
+        return replace(self.asked, files=files)
+
+    def _note_unchanged(self, copy: LocalCopy) -> None:
+        deliveries = [*self._earlier(copy)[0], self._delivery(copy, {})]
+        if not copy.is_file and any(each not in (self.stored or []) for each in deliveries):
+            with suppress(OSError):  # A folder that is right may be read-only.
+                self.inventory.write(deliveries, changes_folder=False)
+
+    def _put_in_place(self, copy: LocalCopy, staging: str, arriving: tree.Manifest, leaving: list[str]) -> None:
+        if copy.is_file:
+            tree.merge(staging, os.path.realpath(copy.root))
+            return
+        (joined, replaced), delivery = self._earlier(copy), self._delivery(copy, arriving)
+        if self.stored is None and (names := copy.strangers(leaving)):
+            self.warnings.append(
+                f"{copy.root} also holds {printable(', '.join(names[:5]))}, which no fetch is known to have brought."
+                " Remove what belongs to an earlier run."
+            )
+        for each in replaced:
+            if not each.is_from(delivery):
+                self.task.progress(f"replacing the files that came from {each.claim}:{each.path}")
+            if each.claim == delivery.claim and each.claim_uid != delivery.claim_uid:
+                self._rescue(copy, each, {*arriving, *leaving})
+        # Whenever the task is killed, each file that is there has been noted.
+        self.inventory.write([*joined, *replaced, delivery], changes_folder=True)
+        copy.remove(leaving)
+        tree.merge(staging, os.path.realpath(copy.root))
+        self.inventory.write([*joined, delivery], changes_folder=True)
+
+    def _rescue(self, copy: LocalCopy, earlier: Delivery, going: set[str]) -> None:
+        """These may be all that is left of a claim that was deleted and made anew."""
+        if paths := going & earlier.files.keys():
+            folder = os.path.join(self.inventory.beside, f"{self.inventory.name}.earlier-claim-{earlier.claim_uid[:8]}")
+            copy.set_aside(paths, folder)
+            self.warnings.append(f"Claim {earlier.claim} was made anew. The earlier one's files are in {folder}.")
 
     def _receive(self, session: Session, arriving: tree.Manifest, is_file: bool, staging: str) -> list[str]:
         """Returns the files that did not arrive as they were listed."""

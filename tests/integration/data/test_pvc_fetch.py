@@ -21,7 +21,7 @@ def test_a_folder_comes_back_once_for_each_version(tasks, namespace, trainer, pr
     assert not dest.parent.exists() and not proxy.writes
     first = tasks.ok("pvc_fetch", version_key="1", **args)
     assert (first["changed"], first["files"], read_files(dest)) == (True, 5, expected)
-    assert (dest / "empty").is_dir() and os.listdir(dest.parent) == ["model"]
+    assert (dest / "empty").is_dir() and sorted(os.listdir(dest.parent)) == [".model.kubetrain-fetch", "model"]
 
     proxy.requests.clear()
     for check in (True, False):
@@ -46,7 +46,9 @@ def test_a_folder_comes_back_once_for_each_version(tasks, namespace, trainer, pr
     namespace.kubectl("delete", "pvc", "data")
     tasks.ok("pvc_data", name="data", size="1Gi", sources=[{"content": "n", "dest": "latest/new"}])
     tasks.ok("pvc_fetch", **args)
-    assert read_files(dest) == {**expected, "new": b"n"}
+    assert read_files(dest) == {"mine": b"m", "notes": b"edited", "new": b"n"}
+    (rescued,) = dest.parent.glob("model.earlier-claim-*")
+    assert read_files(rescued) == {"weights": b"w2", "vocabulary": b"v", "best": b"w2"}
 
 
 def test_one_file_comes_back_and_what_cannot_is_explained(tasks, namespace, trainer, tmp_path):
