@@ -66,7 +66,7 @@ def test_a_server(lab, proxy, fault, change):
         name = f"serve-{number}"
         if change != "create":
             lab.serve("old", name=name, metrics={"iou": 1})
-        options = lab.server("broken" if change == "fail" else "new", name=name, **better)
+        options = lab.server("broken" if change == "fail" else "new", name=name, min_ready_seconds=2, **better)
         hit = proxy.fail_write(number, fault, stay_down=True)
         lab.tasks.run("model_server", **options, **proxy.connection)
         proxy.heal()
