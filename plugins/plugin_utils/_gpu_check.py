@@ -35,7 +35,9 @@ def gpu_check(job: Params, program: str, advice: str) -> Params:
     name = values.text(job["name"])
     if len(name) > _LONGEST_PLAIN_NAME:
         name = f"job-{hashlib.sha256(name.encode()).hexdigest()[:10]}"
-    placement = json.dumps([options.get(key) for key in ("node_selector", "tolerations", "pod_template")], sort_keys=True)
+    placement = json.dumps(
+        [options.get(key) for key in ("node_selector", "tolerations", "pod_template")], sort_keys=True
+    )
     return {
         **options,
         # Other nodes may have another driver, and placement alone runs no job again.

@@ -23,6 +23,8 @@ _NAMES = ("pre", "tune")
 _REFUSALS = re.compile(
     "exit code 1|has not finished|job_prune is deleting|has no runs/|does not exist|holds no|while the task waited"
 )
+#: Where each module's first write that others depend on goes.
+_DECISIVE = {"tfjob": "/jobs", "cron_tfjob": "/cronjobs", "model_server": "/deployments", "job_prune": "/configmaps"}
 #: A second actor may be waiting for the first, which then goes on.
 _LONGEST_PAUSE = 15
 
@@ -56,6 +58,10 @@ class History:
     #: The runs that were there during a prune, and those of them that one with `keep_last: 0` met.
     met_a_prune: set = field(default_factory=set)
     given_up: set = field(default_factory=set)
+    #: The successes that a prune would take now.
+    doomed: list = field(default_factory=list)
+    #: By module, how many writes its last whole task made.
+    writes: dict = field(default_factory=dict)
     cuts: int = 0
     overlaps: int = 0
 
@@ -74,19 +80,22 @@ class History:
     def play(self, steps):
         for action in (self.train, self.train, self.promote, self.train):
             self.step(action())
-        others = (self.train, self.fail, self.go_back, self.promote, self.roll_back, self.schedule)
+        readers = (self.train, self.fail, self.go_back, self.promote, self.roll_back, self.schedule)
         for _step in range(steps):
-            # Most harm needs a prune.
-            first, second = (self.random.choice([*others, *[self.prune] * 4])() for _actor in range(2))
-            is_cut, is_shared = self.random.random() < 0.35, self.random.random() < 0.5
-            write = self.random.randrange(5)
-            self.step(
-                first, second if is_shared else None, write, is_cut and self.random.choice([CUT_BEFORE, CUT_AFTER])
-            )
+            # Most harm needs a prune that has something to do, and another task that wants just that.
+            while not (doomed := self.lab.prune(names=list(_NAMES), check=True)):
+                self.step(self.train(may_have_base=False))
+            self.doomed = [success for success in self.successes if success.run in doomed]
+            actors = [self.random.choice(readers), self.random.choice([*readers, *[self.prune] * 12])]
+            first, second = (actor() for actor in self.random.sample(actors, 2))
+            anywhere = ("/", self.random.randrange(self.writes.get(first.module, 4)))
+            moment = self.random.choice([anywhere, (_DECISIVE[first.module], 0)])
+            cut = self.random.choice([CUT_BEFORE, CUT_AFTER, False, False, False])
+            self.step(first, second if self.random.random() < 0.8 else None, moment, cut)
 
-    def train(self, prefix="good"):
+    def train(self, prefix="good", may_have_base=True):
         name, model = self.random.choice(_NAMES), f"{prefix}{len(self.recipes)}"
-        base = self._some_run() if self.successes and self.random.random() < 0.4 else None
+        base = self._some_run() if may_have_base and self.successes and self.random.random() < 0.6 else None
         self.recipes.append(self._job(name, model, base))
         return Action(f"train {name} {model} from {base}", "tfjob", self.recipes[-1])
 
@@ -94,7 +103,9 @@ class History:
         return self.train("bad")
 
     def go_back(self):
-        options, rerun = self.random.choice(self.recipes), self.random.choice(["never", "resume"])
+        models = {success.model for success in self.doomed}
+        likely = [each for each in self.recipes if each["env"]["MODEL"] in models or "bad" in each["env"]["MODEL"]]
+        options, rerun = self.random.choice([*self.recipes[-3:], *likely * 3]), self.random.choice(["never", "resume"])
         return Action(f"go back to {options['env']['MODEL']}, rerun {rerun}", "tfjob", {**options, "rerun": rerun})
 
     def promote(self):
@@ -113,24 +124,29 @@ class History:
         return Action(f"schedule from {base}", "cron_tfjob", {**job, "schedule": "0 2 29 2 *", "wait": False})
 
     def prune(self):
-        options = {"keep_last": self.random.choice([0, 1, 1, 1, 2]), "delete_outputs": self.random.random() < 0.85}
+        options = {"keep_last": self.random.choice([0, 1, 1, 1, 1, 2]), "delete_outputs": self.random.random() < 0.85}
         return Action(f"prune {options}", "job_prune", {"names": list(_NAMES), **options})
 
-    def step(self, first, second=None, write=0, cut=False):
-        """At the first actor's write of this number, the second acts, and then the first may be cut off."""
-        self.told.append(f"{first.title}; at write {write}: {second and second.title}, {cut or 'no cut'}")
+    def step(self, first, second=None, moment=("/", 0), cut=False):
+        """At the first actor's Nth write to such a path, the second acts, and then the first may be cut off."""
+        (path, number), earlier, hit, others = moment, len(self.proxy.writes), [], []
+        self.told.append(f"{first.title}; at write {number} to {path}: {second and second.title}, {cut or 'no cut'}")
         with ThreadPoolExecutor(1) as pool:
-            hit, others = self.proxy.fail_write(write, cut or None, stay_down=bool(cut)), []
 
-            def fault(request, cutting=self.proxy.fault):
-                answer = cutting(request)
-                if hit and second and not others:
-                    others.append(pool.submit(self._act, second))
+            def fault(request):
+                if hit:
+                    return 400 if cut else None
+                if [each for each in self.proxy.writes[earlier:] if path in each.path][number:]:
+                    hit.append(request)
+                    others.extend(pool.submit(self._act, each) for each in [second] if each)
                     wait(others, _LONGEST_PAUSE)
-                return answer
+                    return cut or None
+                return None
 
             self.proxy.fault = fault
             self._act(first, self.proxy.connection, may_be_cut=bool(cut))
+            if not cut and len(self.proxy.writes) > earlier:
+                self.writes[first.module] = len(self.proxy.writes) - earlier
             self.cuts += bool(hit and cut)
             self.overlaps += len(others)
             for other in others or [pool.submit(self._act, second)] * bool(second):
@@ -185,7 +201,7 @@ class History:
 
     def _some_run(self):
         """Also one that was pruned long ago, as from a stale list."""
-        return self.random.choice(self.successes[-5:]).run
+        return self.random.choice([*self.successes[-5:], *self.doomed * 5]).run
 
     def _job(self, name, model, base):
         data = [{"claim": "runs", "path": "/journal", "sub_path": "journal"}]
@@ -193,7 +209,8 @@ class History:
         return self.lab.job(model, name=name, command=_TRAIN, data=data, env={"NAME": name, "BASE": base or ""})
 
     def _serving(self, title, run, **options):
-        return Action(title, "model_server", self.lab.server({"claim": "runs", "path": f"runs/{run}"}, **options))
+        model = {"claim": "runs", "path": f"runs/{run}"}
+        return Action(title, "model_server", self.lab.server(model, min_ready_seconds=2, **options))
 
     def _story(self, fault):
         return "\n".join([fault, *self.told])

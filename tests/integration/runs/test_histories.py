@@ -7,7 +7,7 @@ import pytest
 from support.histories import History
 
 SEED = int(os.environ.get("KUBETRAIN_CHAOS_SEED", "1"))
-SHORT, LONG = 8, 30
+SHORT, LONG = 5, 20
 
 
 @pytest.mark.in_process

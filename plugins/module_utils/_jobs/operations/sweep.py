@@ -55,7 +55,7 @@ def run(task: Task) -> Result:
             task.warn(warning)
         requested = requested_backend(kind, job) if trials else AUTO
         converger = Converger(
-            client, kind, requested, task.check_mode, options.timeout, task.progress, job.get("formerly")
+            client, kind, requested, task.check_mode, options.timeout, task.progress, job.get("formerly"), task.forecast
         )
         sweep = Sweep(converger, name, trials, limit)
         try:
