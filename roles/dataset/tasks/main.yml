@@ -42,30 +42,31 @@
           Let its job finish or remove it, or set dataset_force: true.
       when: __dataset_prepare.action == 'replaced' or (__dataset_prepare.action == 'created' and not __dataset_is_new_data)
 
-- name: Prepare the data
-  ansible.builtin.import_tasks: prepare_job.yml
-  vars: {__dataset_is_trial: false}
+- name: Prepare the data, and note that on the claim
   when: dataset_prepare is truthy
-
-- name: Note on the claim that this step has prepared it
-  kubetrain.core.pvc_data:
-    name: "{{ __dataset_load.claim.name }}"
-    namespace: "{{ __dataset_load.claim.namespace }}"
-    sources: []
-    labels: "{{ {__dataset_prepared_label: 'true'} }}"
-    size: "{{ omit }}"
-    storage_class: "{{ omit }}"
-    access_modes: "{{ omit }}"
-  when:
-    - dataset_prepare is truthy and not ansible_check_mode and __dataset_prepared_label not in __dataset_load.claim.labels
-    - __dataset_prepare is changed or __dataset_is_unprepared
-  changed_when: false
-  diff: false
+  block:
+    - name: Prepare the data
+      ansible.builtin.import_tasks: prepare_job.yml
+      vars: {__dataset_is_trial: false}
+  # After a wait_timeout too: the step goes on, and the next run would not know that it was started again.
+  always:
+    - name: Note on the claim that this step has prepared it
+      kubetrain.core.pvc_data:
+        name: "{{ __dataset_load.claim.name }}"
+        namespace: "{{ __dataset_load.claim.namespace }}"
+        sources: []
+        labels: "{{ __dataset_noted.labels }}"
+        size: "{{ omit }}"
+        storage_class: "{{ omit }}"
+        access_modes: "{{ omit }}"
+      when: not ansible_check_mode and __dataset_prepare.job | default({}) is truthy and __dataset_noted.labels is truthy
+      changed_when: false
+      diff: false
 
 - name: Publish the digest
   ansible.builtin.set_fact:
     dataset_result:
-      digest: "{{ 'sha256:' ~ (__dataset_recipe | to_json(sort_keys=true) | hash('sha256')) if dataset_prepare else __dataset_load.digest }}"
+      digest: "{{ __dataset_noted.digest if dataset_prepare else __dataset_load.digest }}"
       data_digest: "{{ __dataset_load.digest }}"
       claim: "{{ __dataset_load.claim.name }}"
       namespace: "{{ __dataset_load.claim.namespace }}"

@@ -20,7 +20,12 @@ __dataset_is_unprepared: "{{ __dataset_since_label in __dataset_load.claim.label
 __dataset_is_new_data: >-
   {{ __dataset_prepared_label not in __dataset_load.claim.labels and __dataset_load.sources | map(attribute='changed') | unique | list == [true] }}
 
-# What decides the prepared data. More memory or another node does not, so it is no reason to train again.
+__dataset_noted: >-
+  {{ __dataset_prepare | kubetrain.core.dataset_digest(
+       labels=__dataset_load.claim.labels, label=__dataset_prepared_label, is_unprepared=__dataset_is_unprepared | bool,
+       options=__dataset_step, by_options=__dataset_recipe | to_json(sort_keys=true) | hash('sha256'), check_mode=ansible_check_mode) }}
+
+# The digest of a run that is not noted by its job. Any change to these would train such a claim's models again.
 __dataset_deciding_options: [image, command, args, working_dir, env, config_files]
 __dataset_step: "{{ __dataset_module.defaults.batch_job | combine(dataset_prepare) }}"
 __dataset_recipe:

@@ -118,3 +118,57 @@ def test_only_a_first_prepare_step_runs_under_a_job(role, tasks, namespace, imag
 
     play("printf 3 >>/data/records", dataset_force=True)
     assert viewer().sh("cat records") == "13"
+
+
+@pytest.fixture
+def digest(namespace, image, tmp_path):
+    """Plays the role with these options of its prepare step. Gives the digest, and the UID of the step's job."""
+
+    def play(*arguments, release=None, fails=False, **options):
+        prepare = {"image": image, "command": "until [ ! -e /data/hold ]; do sleep 0.3; done", **options}
+        variables = {"dataset_claim": "data", "dataset_namespace": namespace.name, "dataset_size": "1Gi"}
+        variables |= {"dataset_sources": [{"content": "a", "dest": "raw"}], "dataset_prepare": prepare}
+        report = {"ansible.builtin.debug": {"msg": "DIGEST {{ dataset_result.digest }}"}}
+        playbook = write_playbook(tmp_path, [report], roles=[{"role": "kubetrain.core.dataset", **variables}])
+        done = run_playbook(playbook, *arguments, env=release and release.environment)
+        assert bool(done.returncode) == fails, done.stdout
+        found = re.search(r"DIGEST (sha256:[0-9a-f]{64})", done.stdout)
+        return found and found[1], namespace.get("job", "data-prepare")["metadata"]["uid"]
+
+    return play
+
+
+def template(words):
+    return {"containers": [{"name": "tensorflow", "env": [{"name": "WORDS", "value": words}]}]}
+
+
+def token(letter):
+    return {"HF_TOKEN": f"hf_{letter * 34}"}
+
+
+@pytest.mark.slow
+def test_the_digest_changes_exactly_when_the_step_has_run_again(digest):
+    first = digest(pod_template=template("few"), env=token("a"))
+
+    foreseen = digest("--check", pod_template=template("many"), env=token("a"))
+    second = digest(pod_template=template("many"), env=token("a"))
+
+    assert second[1] != first[1]
+    assert first[0] not in (foreseen[0], second[0])
+    for arguments in ((), ("--check",)):
+        assert digest(*arguments, pod_template=template("many"), env=token("b"), memory="100Mi") == second
+
+
+@pytest.mark.slow
+def test_the_digest_of_a_release_lasts_until_the_step_runs_again(digest, release, viewer):
+    old = digest(release=release, env=token("a"))
+
+    assert digest(env=token("a")) == old
+    assert digest(env=token("b")) == old
+
+    # The run that starts the step again does not see its end.
+    shell = viewer()
+    shell.sh("touch hold")
+    digest(env=token("a"), pod_template=template("many"), wait_timeout=1, fails=True)
+    shell.sh("rm hold")
+    assert digest(env=token("a"), pod_template=template("many"))[0] != old[0]
