@@ -15,8 +15,8 @@ EARLIER = {"content": "earlier", "dest": "set/data"}
 INTACT = {"set/data": sha256(b"earlier"), "set/checkpoint": sha256(b"mine")}
 DATA = os.urandom(2 << 20)
 LOADER, LOADERS = "data-load-pod", "kubetrain.io/loader"
-#: Create the claim, create the pod, note the receipt, delete the pod.
-FIRST_LOAD_WRITES = 4
+#: Create the claim, create the pod, mark the claim, note the receipt, delete the pod.
+FIRST_LOAD_WRITES = 5
 #: Create the pod, drop the old receipt, note the new one, delete the pod.
 SWAP_WRITES = 4
 
@@ -120,6 +120,7 @@ def test_playbooks_that_load_one_claim_at_once_take_turns(tasks, namespace, view
     versions = {name: {f"{name}/{number}": DATA[:number] for number in range(200)} for name in "ab"}
     rivals = [{"src": write_files(tmp_path / name, files), "dest": "set"} for name, files in versions.items()]
     apart = {"sources": [{"content": "c", "dest": "c"}], "helper_pod": {"metadata": {"labels": {"other": "spec"}}}}
+    rivals = [{**source, "replace": True} for source in rivals]
     loads = [{"sources": [source]} for source in (*rivals, *rivals)] + [apart]
 
     for loading in [background(tasks.ok, "pvc_data", name="data", size="1Gi", **load) for load in loads]:

@@ -7,7 +7,9 @@ from ansible_collections.kubetrain.core.plugins.module_utils._pods.claim_content
     RECEIPT,
     noted_records,
 )
+from ansible_collections.kubetrain.core.plugins.plugin_utils._in_process import run_in_process
 from support.archives import tar_of
+from support.tasks import operation_of
 from support.web_pod import SharedWeb
 
 
@@ -32,6 +34,21 @@ def test_a_claim_is_marked_before_its_readers_are_listed_and_until_its_files_hav
 
     assert (seen, notes()) == ([{CHANGING}], {RECEIPT})
     assert [record.place for record in noted_records(namespace.get("pvc", "data"))] == ["coco/train"]
+
+
+def test_a_task_in_check_mode_starts_from_what_earlier_ones_would_have_loaded(tasks):
+    def would_change(content):
+        args = {"name": "data", "namespace": claim["namespace"], "sources": [{"content": content, "dest": "a"}]}
+        return run_in_process(operation_of("pvc_data"), args, True, False, print, forecast)["changed"]
+
+    claim, forecast = (
+        tasks.ok("pvc_data", name="data", size="1Gi", sources=[{"content": "1", "dest": "a"}])["claim"],
+        {},
+    )
+
+    assert not would_change("1") and not forecast
+    assert [would_change(content) for content in "221"] == [True, False, True]
+    assert list(forecast) == [claim["uid"]]
 
 
 def test_check_mode_says_that_a_url_has_new_data_and_starts_no_pod(tasks, web, proxy):
