@@ -19,7 +19,7 @@ breaking_changes:
     pvc_data - a bucket's URL with ``//``, ``.`` or ``..`` in its key is refused when it has to be downloaded, since another
     object could arrive in its place. Write the key without them.
 minor_changes:
-  - pvc_data - the new option ``replace`` of a source removes all that other sources put at its ``dest``.
+  - pvc_data - the new option ``replace`` of a source makes it take the place of earlier sources at its ``dest``.
   - >-
     pvc_data - check mode tells whether an http(s) or ``hf`` source with ``refresh`` has new data, by asking its server from the
     machine that runs the task. For local files and folders, it returns the ``digest`` that a real run would.

@@ -44,12 +44,13 @@ __finetune_model_source:
   # Repositories hold the same weights in several formats.
   include: ["*.json", "*.safetensors"]
   dest: pretrained
+  replace: true
   endpoint: "{{ finetune_hub_endpoint }}"
   secret: "{{ finetune_hub_secret }}"
 
 __finetune_folder_sources:
-  - {src: "{{ finetune_data | expanduser | realpath }}/images.tar.gz", extract: true}
-  - {src: "{{ finetune_data | expanduser | realpath }}/annotations.tar.gz", extract: true}
+  - {src: "{{ finetune_data | expanduser | realpath }}/images.tar.gz", extract: true, replace: true}
+  - {src: "{{ finetune_data | expanduser | realpath }}/annotations.tar.gz", extract: true, replace: true}
 
 __serving_training: "{{ finetune_training.job | default({}) }}"
 __serving_model: {claim: "{{ finetune_claim }}", path: "{{ __finetune_fetch.path }}/model"}

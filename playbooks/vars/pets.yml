@@ -39,16 +39,20 @@ __pets_official_sources:
   - url: https://thor.robots.ox.ac.uk/~vgg/data/pets/images.tar.gz
     checksum: sha256:67195c5e1c01f1ab5f9b6a5d22b8c27a580d896ece458917e61d459337fa318d
     extract: true
+    replace: true
   - url: https://thor.robots.ox.ac.uk/~vgg/data/pets/annotations.tar.gz
     checksum: sha256:52425fb6de5c424942b7626b428656fcbd798db970a937df61750c0f1d358e91
     extract: true
+    replace: true
 
 # realpath makes a relative path start at the user's working folder, not at the installed collection.
 __pets_folder_sources:
   - src: "{{ pets_data | expanduser | realpath }}/images.tar.gz"
     extract: true
+    replace: true
   - src: "{{ pets_data | expanduser | realpath }}/annotations.tar.gz"
     extract: true
+    replace: true
 
 __pets_pipeline_source:
   content: "{{ lookup('ansible.builtin.template', pets_pipeline_template | expanduser | realpath) }}"

@@ -118,8 +118,9 @@ options:
         version_added: 1.1.0
       replace:
         description:
-          - Remove all that sources which this task does not list have put at the same O(sources[].dest), the root
-            included. Set it where each version of the data has a URL or path of its own.
+          - Remove all that sources which this task does not list have put at the same O(sources[].dest). Set it
+            where each version of the data has a URL or path of its own.
+          - At the claim's root, a new source removes only those that have one of its top-level files or folders.
           - Without it, a source from another URL or path replaces an earlier one only if it has all of that one's
             file names; or, at a dest other than the root, if it has at least half of them and changes one.
         type: bool

@@ -16,6 +16,7 @@ from .._jobs.kinds import KINDS
 from .._jobs.model.job import Job
 from .._jobs.model.state import FAILED
 from .._jobs.observe.looking import observe
+from .._jobs.observe.status import Observation
 from .._kube.client import Client
 from .._kube.resources import CRON_JOB, JOB, POD, Object, dig, without_empty
 from .._programs.common.names import (
@@ -157,7 +158,9 @@ def users_of(client: Client, claim: Object, pods: Sequence[Holder]) -> Users:
     """These pods, and every unfinished job: suspended, queued and interrupted ones too."""
     jobs, partial = _holding_jobs(client, claim, scheduled=False)
     failed = [holder.job for holder in jobs if holder.job.record and holder.job.state.phase == FAILED]
-    resuming = {uid for uid, seen in observe(client, failed).items() if seen.will_resume}
+    # Without a verdict, only its pods tell an interruption from a crash.
+    seen = {job.uid: Observation(job) for job in failed} | observe(client, [job for job in failed if not job.verdict])
+    resuming = {uid for uid, each in seen.items() if each.will_resume}
     jobs = [replace(holder, is_interrupted=holder.job.uid in resuming) for holder in jobs]
     finished = [holder for holder in jobs if holder.is_finished]
     return Users(pods, [holder for holder in jobs if not holder.is_finished], partial, finished)

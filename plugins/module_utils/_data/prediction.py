@@ -46,7 +46,7 @@ def predict(held: list[Record], sources: list[Source]) -> Prediction:
                 f"Check mode cannot tell whether {order.origin} replaces {met[0].origin}, lies beside it or is refused:"
                 " that depends on their files."
             )
-            leaving += met if order.dest else []  # The likeliest outcome.
+            leaving += met if order.dest or order.replace else []  # The likeliest outcome.
     staying = [record for record in held if record not in leaving and record.key not in coming]
     return Prediction([*staying, *coming.values()], set(coming), warnings)
 

@@ -82,6 +82,15 @@ def test_what_a_source_from_elsewhere_does_to_an_earlier_one(claim, packed, dest
     assert read_files(claim.root / dest) == second
 
 
+def test_replace_at_the_root_spares_the_sources_in_other_folders(claim, packed):
+    claim.load(packed("1.tar", {"images/1": b"1", "list": b"1"}, "."))
+    claim.load(packed("labels.tar", {"labels/1": b"1"}, "."))
+
+    claim.load({**packed("2.tar", {"images/2": b"2"}, "."), "replace": True})
+
+    assert set(claim.files) == {"images/2", "labels/1"}
+
+
 def test_a_task_drops_its_own_source_from_a_shared_dest_and_not_another_tasks(claim, packed):
     train, val, test, extra = (packed(f"{n}.tar", {f"{n}/1": b"1"}, "d") for n in ("train", "val", "test", "extra"))
     claim.load(train)

@@ -20,12 +20,13 @@ INPUTS_ANNOTATION = f"{PREFIX}inputs"
 class Inputs:
     """A claim or an image that is left out is unknown, and counts as unchanged. Stored in clusters: rename nothing."""
 
-    #: By claim and dest, the digests of the sources that pvc_data had loaded under the mounts.
+    #: The digests of the sources that pvc_data had loaded under the mounts, by claim and dest. At the claim's root,
+    #: where separate tasks unpack, a source goes by the folder that holds its files.
     data: dict[str, dict[str, list[str]]] = field(default_factory=dict)
     #: By name, the digest.
     images: dict[str, str] = field(default_factory=dict)
-    #: Not stored: the claim, dest and digest of each source that lies beside the mounts.
-    beside: Set[tuple[str, str, str]] = field(default=frozenset(), compare=False)
+    #: Not stored: the claim and digest of every source on those claims. A digest covers its files' paths.
+    held: Set[tuple[str, str]] = field(default=frozenset(), compare=False)
 
     @classmethod
     def of(cls, holder: Object | None) -> Inputs:
@@ -54,12 +55,11 @@ class Inputs:
         return Inputs({**current.data, **self.data}, {**current.images, **self.images})
 
     def changed_data(self, current: Inputs) -> Iterator[str]:
-        """A new dest is no change, nor is a further source at the claim's root, where separate tasks unpack."""
+        """A new dest is no change."""
         for claim in sorted(self.data.keys() & current.data.keys()):
             for dest, digests in sorted(self.data[claim].items()):
-                held = set(current.data[claim].get(dest, ()))
-                lost = [digest for digest in set(digests) - held if (claim, dest, digest) not in current.beside]
-                if lost or (dest and held - set(digests)):
+                is_extended = dest and set(current.data[claim].get(dest, ())) - set(digests)
+                if is_extended or any((claim, digest) not in current.held for digest in digests):
                     yield f"the data at {claim}:{dest or '.'}"
 
     def changes(self, current: Inputs) -> list[str]:

@@ -14,12 +14,12 @@ from ..._core.task import Progress
 from ..._image.moving import current_digest, is_moving
 from ..._kube.client import Client, ignoring
 from ..._kube.resources import CLAIM, Object, dig
-from ..._pods.claim_contents import CHANGING, noted_records
+from ..._pods.claim_contents import CHANGING, as_forecast, noted_records
 from ..._pods.helper_pods import all_containers
 from ..._pods.volumes import claim_mounts_of, overlap
 from ..._programs.common.names import SYNC_CONTAINER
 from ..._programs.loader.problem import Problem
-from ..._programs.loader.receipt import Record, parse_receipt
+from ..._programs.loader.receipt import Record
 from ..model.inputs import Inputs
 from ..model.intent import Intent
 from ..model.job import Job
@@ -54,18 +54,17 @@ class InputReader:
         pods = self.intent.pods
         mounts = [mount for pod in pods for mount in claim_mounts_of(pod)]
         data: dict[str, dict[str, list[str]]] = {}
-        beside = set()
+        held = set()
         for name in sorted({mount.claim for mount in mounts}):
             records = self._loaded(name)
             data |= {} if records is None else {name: {}}
             # A record without a key has lost files to another source.
             for record in (record for record in records or () if record.key):
-                digest = record.digest[-_DIGEST_LENGTH:]
+                dest, digest = record.dest or record.place, record.digest[-_DIGEST_LENGTH:]
+                held.add((name, digest))
                 if any(mount.claim == name and overlap(mount.sub_path or "", record.place) for mount in mounts):
-                    data[name][record.dest] = sorted([*data[name].get(record.dest, ()), digest])
-                else:
-                    beside.add((name, record.dest, digest))
-        return Inputs(data, dict(self._digests(pods)), beside)
+                    data[name][dest] = sorted([*data[name].get(dest, ()), digest])
+        return Inputs(data, dict(self._digests(pods)), held)
 
     def _digests(self, pods: list[Object]) -> Iterator[tuple[str, str]]:
         moving = {
@@ -87,8 +86,7 @@ class InputReader:
     def _loaded(self, name: str) -> list[Record] | None:
         """None where nothing says what the claim holds."""
         claim = self.past.claim if dig(self.past.claim, "metadata", "name") == name else self._claim(name)
-        if claim and (foreseen := self.forecast.get(claim["metadata"]["uid"])):
-            return parse_receipt(foreseen)[0]
+        claim = claim and as_forecast(claim, self.forecast)
         deadline = time.monotonic() + CHANGING_SECONDS
         if _is_changing(claim) and not self.check_mode:
             self.progress(f"{self.intent}: waiting for a load of claim {name} to put its files in place")

@@ -127,15 +127,22 @@ def _leaving(held: dict[Record, Manifest], orders: list[Order], staged: list[Sta
 def _overwrites(source: Staged, record: Record, manifest: Manifest) -> bool:
     """Whether a source from another URL or path takes the place of the record's files.
 
-    It does if it has them all. At a dest that its task names, half will do, provided that both cannot be there.
+    It does if it has them all. At a dest that its task names, half will do, provided that both cannot be there. At
+    the root, which others share, `replace` reaches those that have one of its top-level names.
     """
     if record.dest != source.order.dest:
         return False
     if all(path in source.manifest or path == record.dest or entry.kind == FOLDER for path, entry in manifest.items()):
         return True
     files = _data_files(manifest)
+    if source.order.replace and _top_names(files) & _top_names(source.manifest):
+        return True
     shared = files.keys() & source.manifest.keys()
     return bool(record.dest and 2 * len(shared) >= len(files) and _taken(files, source.manifest))
+
+
+def _top_names(manifest: Manifest) -> set[str]:
+    return {path.partition("/")[0] for path in manifest}
 
 
 def _data_files(manifest: Manifest) -> Manifest:
@@ -170,8 +177,7 @@ def _check_none_is_taken(staying: dict[Record, Manifest], arriving: Manifest) ->
         if taken := _taken(manifest, arriving):
             raise Problem(
                 f"{taken[0]!r} belongs to {record.origin}, which this task does not list. Choose another dest; or give "
-                f"replace: true to remove all that other sources put at dest {record.dest or '.'}; "
-                "or set force: true to overwrite only the files in the way."
+                "replace: true to remove all of that source; or set force: true to overwrite only the files in the way."
             )
 
 

@@ -119,7 +119,11 @@ def displaced(records: Collection[Record], orders: Collection[Order], also: Iter
 
     They are the sources' earlier versions, and what the task listed with those at a dest other than the root.
     """
-    keys, whole = {order.key for order in orders}, {order.dest for order in orders if order.replace}
+    keys, whole = {order.key for order in orders}, {order.dest for order in orders if order.replace} - {""}
     own = {*also, *(r for r in records if r.dest in whole or any(order.continues(r) for order in orders))}
+    replacing = {order.key for order in orders if order.replace}
+    tops = {record: record.inner.partition("/")[0] for record in records if record.inner and not record.dest}
+    taken = {top for record, top in tops.items() if record.key in replacing}
+    own |= {record for record, top in tops.items() if top in taken}
     tasks = {(record.dest, record.task) for record in own if record.dest}
     return [r for r in records if r.key not in keys and (r in own or (r.dest, r.task) in tasks)]
