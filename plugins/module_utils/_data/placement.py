@@ -6,19 +6,14 @@ A claim that serves one node can be reached only where it is in use, and its fir
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-
 from .._core.errors import KubetrainError
 from .._core.task import Params
-from .._kube.resources import Object, dig, without_empty
+from .._kube.resources import Object, without_empty
+from .._pods.node_choice import near, on_node_of
 from .._pods.settings import pod_settings
 from .._pods.single_node import volume_of
-from .._pods.templates import merge_template
 from .claim import title
 from .holders import Users
-
-_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
-_PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 
 
 def asked_placement(params: Params) -> Object:
@@ -40,44 +35,9 @@ def placed(spec: Object, claim: Object, purpose: str, users: Users) -> Object:
     if modes & {"ReadWriteMany", "ReadOnlyMany"}:
         return spec
     if seated:
-        return _on_node_of(spec, seated[0].pod["spec"])
+        return on_node_of(spec, seated[0].pod["spec"])
     waiting = [holder.pod["spec"] for holder in live if holder.reads_data]
-    return _near(spec, waiting or [each for job in users.jobs for each in job.pod_specs])
-
-
-def _on_node_of(spec: Object, other: Object) -> Object:
-    """No other node would do, so the user's choice of nodes gives way."""
-    term = {"matchFields": [{"key": "metadata.name", "operator": "In", "values": [other["nodeName"]]}]}
-    pin = {"nodeSelector": None, "affinity": {"nodeAffinity": {_REQUIRED: {"nodeSelectorTerms": [term]}}}}
-    return dict(merge_template(spec, {**pin, "tolerations": _tolerations([spec, other])}))
-
-
-def _near(spec: Object, others: list[Object]) -> Object:
-    """Only a preference: a job may wait for a node that never comes."""
-    terms = _distinct(term for other in others for term in _node_terms(other))
-    if not terms:
-        return spec
-    own = dig(spec, "affinity", "nodeAffinity", _PREFERRED) or []
-    preferred = {_PREFERRED: [*own, *({"weight": 100, "preference": term} for term in terms)]}
-    near = {"affinity": {"nodeAffinity": preferred}, "tolerations": _tolerations([spec, *others])}
-    return dict(merge_template(spec, near))
-
-
-def _node_terms(spec: Object) -> list[Object]:
-    """The nodes that a pod may use, as terms of which any one must hold."""
-    selector = spec.get("nodeSelector") or {}
-    labels = [{"key": key, "operator": "In", "values": [value]} for key, value in selector.items()]
-    required = dig(spec, "affinity", "nodeAffinity", _REQUIRED, "nodeSelectorTerms") or [{}]
-    terms = ({**term, "matchExpressions": [*labels, *(term.get("matchExpressions") or [])]} for term in required)
-    return list(filter(None, map(without_empty, terms)))
-
-
-def _tolerations(specs: list[Object]) -> list[Object] | None:
-    return _distinct(item for spec in specs for item in spec.get("tolerations") or []) or None
-
-
-def _distinct(items: Iterable[Object]) -> list[Object]:
-    return list({repr(item): item for item in items}.values())
+    return near(spec, waiting or [each for job in users.jobs for each in job.pod_specs])
 
 
 def scheduling_advice(claim: Object) -> str:
