@@ -197,7 +197,8 @@ def _holding_jobs(client: Client, claim: Object, scheduled: bool) -> tuple[list[
             continue
         for anchor in anchors:
             specs = [spec for spec in _pod_specs(anchor.get("spec")) if _volumes(spec, claim)]
-            if specs and not is_deleted(anchor) and not _is_role(anchor):
+            is_probe = LOADER_LABEL in (anchor["metadata"].get("labels") or {})
+            if specs and not (is_deleted(anchor) or _is_role(anchor) or is_probe):
                 job = _as_its_kind(Job(kind, backend, anchor))
                 found.append(JobHolder(job, _folders(specs, claim, job.run_name), specs))
     return found, partial
