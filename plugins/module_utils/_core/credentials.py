@@ -56,8 +56,8 @@ _NO_VALUE = re.compile(rf"true|false|yes|no|on|off|none|null|[01]|{re.escape(MAS
 #: A key in base64 can start with a slash too.
 _PATH = re.compile(r"(?!(?=.*[A-Z])/[A-Za-z0-9+/=]{31,}$)(?:~|\.\.?)?/.*")
 _MARKED_TOKEN = re.compile(r"[<\[].*[>\]]")
-#: What words such as `sks dog` and `cat-toy2`, which no service would issue, do not have.
-_NOT_PLAIN = re.compile(r"secret|token|pass|:|\d{3}|[a-z]\d+[a-z]|[a-z]{16}|^[a-z]+\d+$", re.I)
+#: Such as `sks dog`, which is too short and plain to guard anything.
+_SHORT_WORDS = re.compile(r"(?!.*(?:secret|token|pass))(?:[^\W\d]|[ -]){1,10}", re.I)
 _UNBROKEN = re.compile(r"[A-Za-z0-9+]{16,}")
 _BASE64 = re.compile(r"(?=(?:[^A-Z]*[A-Z]){6})[A-Za-z0-9+/]{32,}={0,2}")
 _SWITCH = re.compile(r"[a-z](?=[A-Z])|[A-Za-z](?=\d)|\d(?=[A-Za-z])")
@@ -76,7 +76,7 @@ def certainty(name: str, value: str) -> Certainty:
         # A digest is as random as a key.
         is_sure = noun != "key" and not (_NEVER_SURE_NAME.search(words) or _PROMPT_NAME.search(words))
         return Certainty.SURE if is_sure else Certainty.LIKELY
-    is_word = _PROMPT_NAME.search(words) or not _NOT_PLAIN.search(value)
+    is_word = _PROMPT_NAME.search(words) or _SHORT_WORDS.fullmatch(value)
     is_setting = noun == "key" or (noun in ("token", "auth") and is_word)
     return Certainty.NO if is_setting or len(value) < SHORTEST_SECRET else Certainty.LIKELY
 

@@ -6,12 +6,14 @@ import http.server
 import json
 import select
 import socket
+import ssl
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlsplit
 
 import pytest
+from support.certificates import make_certificate
 from support.cluster import eventually
 from support.link import cluster_behind_link
 from support.tasks import run_playbook, write_playbook
@@ -20,6 +22,21 @@ from support.tasks import run_playbook, write_playbook
 @pytest.fixture
 def account(namespace, tmp_path):
     return namespace.account("user", tmp_path)
+
+
+@pytest.fixture
+def secure(proxy, tmp_path):
+    """The proxy as a kubeconfig's cluster, with the TLS without which it would get no credentials."""
+    make_certificate(tmp_path, "proxy")
+    tls, accept = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), proxy.get_request
+    tls.load_cert_chain(tmp_path / "proxy.crt", tmp_path / "proxy.key")
+
+    def accept_with_tls():
+        connection, address = accept()
+        return tls.wrap_socket(connection, server_side=True), address
+
+    proxy.get_request = accept_with_tls
+    return {"server": proxy.url.replace("http:", "https:"), "insecure-skip-tls-verify": True}
 
 
 @contextlib.contextmanager
@@ -91,14 +108,14 @@ def test_impersonation(tasks):
 
 
 @pytest.mark.parametrize("source", ["plugin", "file"])
-def test_a_wait_outlives_its_token(tfjob, proxy, tmp_path, source):
+def test_a_wait_outlives_its_token(tfjob, proxy, secure, tmp_path, source):
     token = tmp_path / "token"
     token.write_text("first-token")
     status = f"{{'token': open({str(token)!r}).read(), 'expirationTimestamp': '2999-01-01T00:00:00Z'}}"
     api = "client.authentication.k8s.io/v1"
     program = f"import json; print(json.dumps({{'apiVersion': '{api}', 'kind': 'ExecCredential', 'status': {status}}}))"
     plugin = {"exec": {"apiVersion": api, "command": sys.executable, "args": ["-c", program]}}
-    config = kubeconfig({"server": proxy.url}, plugin if source == "plugin" else {"tokenFile": str(token)})
+    config = kubeconfig(secure, plugin if source == "plugin" else {"tokenFile": str(token)})
     proxy.fault = lambda request: None if request.headers.get("authorization") == f"Bearer {token.read_text()}" else 401
     job = tfjob.running()
 
@@ -111,21 +128,21 @@ def test_a_wait_outlives_its_token(tfjob, proxy, tmp_path, source):
         assert wait.result()["job"]["phase"] == "Succeeded"
 
 
-def test_an_expired_plugin_token_is_renewed_before_it_is_sent(tasks, proxy):
+def test_an_expired_plugin_token_is_renewed_before_it_is_sent(tasks, proxy, secure):
     api = "client.authentication.k8s.io/v1"
     status = "{'token': os.urandom(8).hex(), 'expirationTimestamp': '2001-01-01T00:00:00Z'}"
     program = (
         f"import json, os; print(json.dumps({{'apiVersion': '{api}', 'kind': 'ExecCredential', 'status': {status}}}))"
     )
     plugin = {"exec": {"apiVersion": api, "command": sys.executable, "args": ["-c", program]}}
-    tasks.ok("job_info", kind="tfjob", kubeconfig=kubeconfig({"server": proxy.url}, plugin))
+    tasks.ok("job_info", kind="tfjob", kubeconfig=kubeconfig(secure, plugin))
 
     assert len({request.headers["authorization"] for request in proxy.requests}) == len(proxy.requests) > 1
 
 
-def test_a_failing_credential_plugin_is_quoted(tasks, proxy):
+def test_a_failing_credential_plugin_is_quoted(tasks, secure):
     plugin = {"exec": {"apiVersion": "v1", "command": "sh", "args": ["-c", "echo please log in >&2; exit 1"]}}
-    assert "please log in" in tasks.fails("job_info", kubeconfig=kubeconfig({"server": proxy.url}, plugin))["msg"]
+    assert "please log in" in tasks.fails("job_info", kubeconfig=kubeconfig(secure, plugin))["msg"]
 
 
 def test_proxies(tasks, account):
