@@ -3,10 +3,19 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Mapping
+import json
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
+
+from ..module_utils._core.records import as_record
 from ..module_utils._core.secrets import secrets_in
+from ..module_utils._core.task import Params
+from ..module_utils._jobs.model.options import POD_OPTIONS
+from ..module_utils._jobs.model.sealing import credentials_blanked
+from ..module_utils._jobs.runs.recipe import recipe_of
+from ..module_utils._pods.settings import pod_settings
 from ..plugin_utils._in_process import plain
 
 DOCUMENTATION = r"""
@@ -37,20 +46,16 @@ options:
     description: The step's options.
     type: dict
     required: true
-  by_options:
-    description: Their SHA-256, which is the digest of a run that the label notes as V(true), or not at all.
-    type: str
-    required: true
-  check_mode:
-    description: Whether the step was only tried.
-    type: bool
+  basis:
+    description: The data's digest, the mount path, the basic options, and the config files' paths and digests.
+    type: list
     required: true
 """
 
 EXAMPLES = r"""
 noted: >-
   {{ step | kubetrain.core.dataset_digest(labels={}, label='prepared.kubetrain.io/data-prepare', is_unprepared=true,
-  options={}, by_options='', check_mode=false) }}
+  options={}, basis=['', '', [], [], []]) }}
 """
 
 RETURN = r"""
@@ -59,8 +64,7 @@ _value:
   type: dict
 """
 
-#: The label's value once the digest is that of the step's job. With any other, a new digest would train again.
-_BY_JOB = "by-job"
+_BASIC = ("image", "command", "args", "working_dir", "env")
 
 
 def dataset_digest(
@@ -70,22 +74,40 @@ def dataset_digest(
     label: str,
     is_unprepared: bool,
     options: Mapping[str, Any],
-    by_options: str,
-    check_mode: bool,
+    basis: Sequence[Any],
 ) -> dict[str, Any]:
-    job, has_run = result.get("job") or {}, result.get("action") in ("created", "replaced", "resumed")
-    if has_run or is_unprepared or labels.get(label) == _BY_JOB:
-        run = "a run to come" if check_mode and has_run else str(job.get("uid"))
-        digest = hashlib.sha256(run.encode()).hexdigest()
-        # Until a first run has succeeded, the next one is a first too.
-        wanted = {label: _BY_JOB} if not is_unprepared or job.get("phase") == "Succeeded" else {}
+    """It is worked out when the step runs, and then read from the claim: no edit that runs nothing can alter it."""
+    step, job = plain({"options": options, "basis": basis}), result.get("job") or {}
+    # A label holds 63 characters.
+    keys = (f"digest-1.{label}", f"digest-2.{label}", f"job.{label}")
+    has_run = result.get("action") in ("created", "replaced", "resumed") or is_unprepared
+    if has_run or labels.get(keys[2], job.get("uid")) != job.get("uid"):
+        digest, is_noted = _of_recipe(**step), True
     else:
-        # A new credential alters the options but runs nothing, so the digest is kept. A label holds 63 characters.
-        halves = (f"digest-1.{label}", f"digest-2.{label}")
-        digest = "".join(labels.get(half, "") for half in halves) or by_options
-        is_at_risk = not result.get("failed") and any(secrets_in(plain(options)))
-        wanted = dict(zip(halves, (digest[:32], digest[32:]), strict=True)) if is_at_risk else {}
+        digest = "".join(labels.get(key, "") for key in keys[:2]) or _sha256(step["basis"])
+        is_noted = not result.get("failed") and any(secrets_in(step["options"]))  # Before they are rotated.
+    wanted = dict(zip(keys, (digest[:32], digest[32:], job.get("uid")), strict=True)) if is_noted else {}
+    # Until a first run has succeeded, the next one is a first too.
+    if has_run and (job.get("phase") == "Succeeded" or not is_unprepared):
+        wanted[label] = "true"
     return {"digest": f"sha256:{digest}", "labels": dict(wanted.items() - labels.items())}
+
+
+def _of_recipe(options: Params, basis: list[Any]) -> str:
+    """That of the basis alone where it says all, so that preparing the same again trains nothing."""
+    given = {name: value for name, value in options.items() if not str(value).startswith("__omit_place_holder__")}
+    others = {name: given[name] for name in POD_OPTIONS if name in given and name not in _BASIC}
+    pod = pod_settings(ArgumentSpecValidator(POD_OPTIONS).validate(others).validated_parameters, {}, "worker")
+    further = [recipe_of({"roles": {"step": as_record(pod)}})["roles"]["step"], given.get("secrets") or {}]
+    basic = {name: given.get(name) for name in (*_BASIC, "run_key")}
+    if credentials_blanked(basic) == basic and not any(further):
+        return _sha256(basis)
+    data, mount_path, _basic, *files = basis
+    return _sha256([data, mount_path, credentials_blanked(basic), *files, *further])
+
+
+def _sha256(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 
 class FilterModule:

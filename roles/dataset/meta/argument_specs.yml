@@ -4,7 +4,7 @@ argument_specs:
     short_description: Download, unpack and prepare data on a claim
     description:
       - Loads the sources with M(kubetrain.core.pvc_data), then runs an optional step that prepares them.
-      - Sets C(dataset_result), whose C(digest) changes when the data does or the step runs again. An unchanged run starts no pod.
+      - Sets C(dataset_result), whose C(digest) changes when the data or the preparation does. An unchanged run starts no pod.
     author: kubetrain.core maintainers (!UNKNOWN)
     options:
       dataset_claim:

@@ -23,9 +23,9 @@ __dataset_is_new_data: >-
 __dataset_noted: >-
   {{ __dataset_prepare | kubetrain.core.dataset_digest(
        labels=__dataset_load.claim.labels, label=__dataset_prepared_label, is_unprepared=__dataset_is_unprepared | bool,
-       options=__dataset_step, by_options=__dataset_recipe | to_json(sort_keys=true) | hash('sha256'), check_mode=ansible_check_mode) }}
+       options=__dataset_step, basis=__dataset_recipe) }}
 
-# The digest of a run that is not noted by its job. Any change to these would train such a claim's models again.
+# The basis of the digest. Any change to its form would train users' models again.
 __dataset_deciding_options: [image, command, args, working_dir, env, config_files]
 __dataset_step: "{{ __dataset_module.defaults.batch_job | combine(dataset_prepare) }}"
 __dataset_recipe:

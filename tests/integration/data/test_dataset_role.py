@@ -147,16 +147,27 @@ def token(letter):
 
 
 @pytest.mark.slow
-def test_the_digest_changes_exactly_when_the_step_has_run_again(digest):
+def test_the_digest_changes_with_what_runs_the_step_again(digest, namespace):
     first = digest(pod_template=template("few"), env=token("a"))
 
     foreseen = digest("--check", pod_template=template("many"), env=token("a"))
     second = digest(pod_template=template("many"), env=token("a"))
 
     assert second[1] != first[1]
-    assert first[0] not in (foreseen[0], second[0])
+    assert first[0] != foreseen[0] == second[0]
     for arguments in ((), ("--check",)):
         assert digest(*arguments, pod_template=template("many"), env=token("b"), memory="100Mi") == second
+
+    namespace.kubectl("delete", "job", "data-prepare")
+    assert digest(pod_template=template("many"), env=token("b"))[0] == second[0]
+
+
+@pytest.mark.slow
+def test_the_digest_of_a_release_outlasts_its_job(digest, release, namespace):
+    old = digest(release=release, env={"WORDS": "déjà"})
+    namespace.kubectl("delete", "job", "data-prepare")
+
+    assert digest(env={"WORDS": "déjà"})[0] == old[0]
 
 
 @pytest.mark.slow
