@@ -41,6 +41,7 @@ GRACE_SECONDS = 10
 FIELD_MANAGER = "kubetrain"
 _TRANSIENT = (429, 500, 502, 503, 504)
 _WRITE_OPTIONS = {"fieldManager": FIELD_MANAGER, "fieldValidation": "Strict"}
+_TABLE = "application/json;as=Table;g=meta.k8s.io;v=v1"
 _VERBS = {"GET": "read", "POST": "create", "PATCH": "update", "DELETE": "delete"}
 
 
@@ -116,6 +117,13 @@ class Client:
         with ignoring(404):
             return self.request("GET", resource.path(namespace, name))
         return None
+
+    def exists(self, resource: Resource, namespace: str | None, name: str) -> bool:
+        """Asks for the row of a table, so a Secret's content is not sent. Even its metadata may hold a copy."""
+        with ignoring(404):
+            self.open("GET", resource.path(namespace, name), {"includeObject": "None"}, stream=False, accept=_TABLE)
+            return True
+        return False
 
     def list(self, resource: Resource, namespace: str | None, labels: str = "", fields: str = "") -> Listing:
         """Every matching object, read in pages."""
@@ -228,6 +236,7 @@ class Client:
         stream: bool = True,
         read_timeout: float | None = READ_TIMEOUT,
         retries: int = len(RETRY_DELAYS),
+        accept: str = "application/json, */*",
     ) -> Any:
         """The urllib3 response to a request that succeeded. Read a streamed one with `chunks`."""
         given = {key: value for key, value in (query or {}).items() if value not in (None, "")}
@@ -239,7 +248,8 @@ class Client:
         persist_until = began + self._patience * (retries == len(RETRY_DELAYS))
         while True:
             try:
-                response = self._send(method, target, body, stream, read_timeout, max(give_up - time.monotonic(), 1))
+                left = max(give_up - time.monotonic(), 1)
+                response = self._send(method, target, body, accept, stream, read_timeout, left)
                 if response.status < 300:
                     return response
                 failure: KubetrainError = _refusal(method, path, body, response, uncertain)
@@ -258,12 +268,19 @@ class Client:
             time.sleep(pause)
 
     def _send(
-        self, method: str, target: str, body: Object | None, stream: bool, read_timeout: float | None, left: float
+        self,
+        method: str,
+        target: str,
+        body: Object | None,
+        accept: str,
+        stream: bool,
+        read_timeout: float | None,
+        left: float,
     ) -> Any:
         # A stream that follows something has a timeout for silence, and may last.
         silence = min(read_timeout, left) if read_timeout == READ_TIMEOUT else read_timeout
         headers = urllib3._collections.HTTPHeaderDict(self.identity_headers())
-        headers["User-Agent"], headers["Accept"] = "kubetrain.core", "application/json, */*"
+        headers["User-Agent"], headers["Accept"] = "kubetrain.core", accept
         if not stream:
             headers["Accept-Encoding"] = "gzip"
         if body is not None:

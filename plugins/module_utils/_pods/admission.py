@@ -86,7 +86,7 @@ def still_holds(client: Client, namespace: str, finding: Finding) -> bool:
     """Kubernetes reports a missing object long after it was made, so look before believing it."""
     if finding.missing:
         with ignoring(403):
-            return client.get(finding.missing[0], namespace, finding.missing[1]) is None
+            return not client.exists(finding.missing[0], namespace, finding.missing[1])
     return True
 
 

@@ -11,6 +11,7 @@ from .._core.task import Operation, Result, Task
 from .._core.text import printable
 from .._core.yaml_text import as_yaml
 from .._jobs.model.options import POD_OPTIONS
+from .._jobs.model.sealing import unsealed
 from .._kube.client import connect
 from .._kube.connection import CONNECTION_OPTIONS
 from .._kube.resources import without_empty
@@ -46,7 +47,7 @@ def _result(task: Task, server: Server) -> Result:
         "promoted": after is not None and after.was_offered_as(intent.model) and _is_other_model(before, after),
         "url": after and f"http://{intent.name}.{intent.namespace}.svc:{after.settings['port']}",
         "model": after and asdict(after.model),
-        "metrics": after and after.metrics,
+        "metrics": after and unsealed(after.metrics, task.params["metrics"]),
         "previous": previous and asdict(previous.model),
         "withdrawn": [asdict(model) for model in server.after.withdrawn],
         "ready_replicas": server.ready,

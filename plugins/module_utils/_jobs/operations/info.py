@@ -6,6 +6,7 @@ from __future__ import annotations
 from functools import partial
 
 from ..._core.errors import InputError, KubetrainError
+from ..._core.masking import Mask
 from ..._core.task import Operation, Result, Task
 from ..._kube.client import Client, connect
 from ..._kube.connection import CONNECTION_OPTIONS
@@ -13,6 +14,7 @@ from ..listing import SELECTION_OPTIONS, Selection, list_entries, list_jobs, obs
 from ..model.job import Job
 from ..model.options import WAIT_OPTIONS
 from ..observe.logs import job_secrets, with_logs
+from ..observe.status import Observation
 from ..observe.wait import Report, WaitOptions, finished_report, wait_for_jobs
 from ..schedule.status import describe_schedule, runs_of
 
@@ -67,8 +69,15 @@ def _history(client: Client, selection: Selection, log_lines: int) -> list[Resul
     return [{**run.as_history(log_lines), "output": output} for run, output in kept]
 
 
+def _described(seen: Observation) -> Result:
+    """A trainer may report its settings among its outputs."""
+    result = seen.as_result()
+    outputs = result["outputs"] and Mask(job_secrets(seen.job)).result(result["outputs"], "outputs")
+    return {**result, "outputs": outputs}
+
+
 def _result(reports: list[Report], schedules: dict[str, Result], history: Result, fail_on: str) -> Result:
-    jobs = [{**report.seen.as_result(), **schedules.get(report.seen.job.uid, {})} for report in reports]
+    jobs = [{**_described(report.seen), **schedules.get(report.seen.job.uid, {})} for report in reports]
     late = [report for report in reports if report.timed_out]
     failed = [report for report in reports if report.failure and not report.timed_out]
     fails = fail_on == "any" or (fail_on == "all" and len(failed) == len(reports))

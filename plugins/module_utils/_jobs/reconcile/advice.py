@@ -42,7 +42,7 @@ def advice_on_secrets(client: Client, intent: Intent[Any]) -> Iterator[str]:
     variables = [source.secret for role in intent.roles.values() for source in role.pod.secret_env.values()]
     for name in sorted({*intent.mounts.secrets.values(), *variables}):
         with ignoring(403):
-            if client.get(SECRET, intent.namespace, name) is None:
+            if not client.exists(SECRET, intent.namespace, name):
                 yield _missing(intent, SECRET, name)
 
 

@@ -4,6 +4,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
@@ -20,6 +21,8 @@ LARGEST = 150_000
 MASK = "********"
 #: A shorter part of a secret could be any word.
 SHORTEST_PART = 6
+#: What a path among a job's outputs may hold for its own reasons: short words, and no long run of a token.
+_WORDS = re.compile(r"(?!.*[A-Za-z0-9]{16})[\w./:~-]+")
 _KEPT_LABELS = ("role", "index", "attempt")
 
 
@@ -78,7 +81,8 @@ def verdict_patch(
     """The patch that records this on the anchor with this UID. Where room is short, the first witnesses are kept."""
 
     def with_message_masked(fields: Object) -> Object:
-        return {**fields, "message": _masked(fields["message"], secrets)} if "message" in fields else fields
+        mask = _masked_outputs if "exitCode" in fields and fields.get("message", "").startswith("{") else _masked
+        return {**fields, "message": mask(fields["message"], secrets)} if "message" in fields else fields
 
     kept = list({each.pod["metadata"]["name"]: each for each in witnesses}.items())[:RECORDED_PODS]
     verdict = {"version": FORMAT_VERSION, **outcome._asdict(), "time": time, "pods": [each.pod for _, each in kept]}
@@ -87,6 +91,14 @@ def verdict_patch(
     while len(text := json.dumps({**verdict, "logs": logs})) > LARGEST and logs:
         logs.popitem()
     return {"metadata": {"uid": uid, "annotations": {VERDICT_ANNOTATION: text}}}
+
+
+def _masked_outputs(text: str, secrets: Collection[str]) -> str:
+    """A playbook goes on to use them, so a word stays where it is part of a name or a path."""
+    words = set(filter(_WORDS.fullmatch, secrets))
+    for word in words:
+        text = re.sub(rf"(?<![\w/-]){re.escape(word)}(?![\w/-]|\.\w)", MASK, text)
+    return _masked(text, set(secrets) - words)
 
 
 def _masked(text: str, secrets: Collection[str]) -> str:
