@@ -228,6 +228,6 @@ class TestStoredFormat1:
 
     def test_a_later_format_is_never_guessed_at(self, stored):
         notes = stored["anchor"]["metadata"]["annotations"]
-        notes["kubetrain.io/intent"] = json.dumps({"version": 2, "kind": "tfjob", "shape": "unknown"})
+        notes["kubetrain.io/intent"] = json.dumps({"version": 3, "kind": "tfjob", "shape": "unknown"})
         with pytest.raises(KubetrainError, match="Upgrade the collection"):
             is_kept(intent_of(replace="always", rerun="always", force=True), job_of(stored["anchor"]))

@@ -12,7 +12,7 @@ from ansible_collections.kubetrain.core.plugins.module_utils._jobs.reconcile.cou
 from ansible_collections.kubetrain.core.plugins.module_utils._jobs.reconcile.past import Past
 from ansible_collections.kubetrain.core.plugins.module_utils._jobs.runs.recipe import has_recipe
 from ansible_collections.kubetrain.core.plugins.module_utils._jobs.runs.run import Run
-from support.intents import intent_of, pod_of, render
+from support.intents import intent_of, is_kept, job_of, pod_of, render
 
 OUTPUT = {"output": {"claim": "runs"}, "env": {"API_TOKEN": "tok-9f8e7d6c5b"}}
 STORED = json.loads((Path(__file__).parent / "stored" / "run-format-1.json").read_text())
@@ -95,6 +95,17 @@ def test_the_course_once_the_job_is_gone(runs, options, expected):
     assert (recalled or (course.resumption and ("resumes", course.resumption.run_name))) == expected
 
 
+@pytest.mark.parametrize(("env", "version"), [({"HF_TOKEN": f"hf_{'a' * 34}"}, 1), ({"DB_PASSWORD": "hunter2"}, 2)])
+def test_a_record_that_an_earlier_release_would_misread_has_a_later_format(env, version):
+    intent = intent_of(**OUTPUT, env=env)
+    job = job_of(render(intent).anchor)
+    stored = replace(Run.read(STORED), identity=job.record.identity).manifest()
+
+    assert json.loads(job.anchor["metadata"]["annotations"]["kubetrain.io/intent"])["version"] == version
+    assert json.loads(stored["data"]["run.json"])["version"] == version
+    assert is_kept(intent, job) and has_recipe(Run.read(stored).identity, intent.identity)
+
+
 def test_format_1_opens_whole():
     stored = Run.read(STORED)
 
@@ -105,7 +116,7 @@ def test_format_1_opens_whole():
 
 @pytest.mark.parametrize(
     ("text", "complaint"),
-    [('{"version": 2}', "Upgrade"), ('{"version": 1}', "damaged"), ("[", "damaged"), ("7", "damaged")],
+    [('{"version": 3}', "Upgrade"), ('{"version": 1}', "damaged"), ("[", "damaged"), ("7", "damaged")],
 )
 def test_a_record_that_cannot_be_read_is_never_guessed_at(text, complaint):
     with pytest.raises(KubetrainError, match=complaint):

@@ -15,10 +15,10 @@ from ..._programs.common.names import FORMER_KIND_LABEL, INTENT_ANNOTATION, LIVE
 from .intent import Intent, Live, TensorBoard
 from .options import INTERRUPTION_OPTIONS, QUEUE_OPTIONS
 from .output import Output
-from .sealing import sealed
+from .sealing import FORMATS, format_of, sealed
 from .state import Size
 
-FORMAT_VERSION = 1
+LIVE_FORMAT = 1
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,8 @@ class Record:
 
 def anchor_metadata(intent: Intent[Any], run_name: str | None, labels: dict[str, str] | None = None) -> Object:
     """The metadata of a job's anchor, with its record. `labels` are the backend's; the user's win over them."""
-    stored = {"version": FORMAT_VERSION, "kind": intent.kind, "intent": sealed(intent.identity)}
+    identity = sealed(intent.identity)
+    stored = {"version": format_of(identity), "kind": intent.kind, "intent": identity}
     annotations = {INTENT_ANNOTATION: _dump(stored), LIVE_ANNOTATION: dump_live(intent.live), RUN_ANNOTATION: run_name}
     annotations.update({} if intent.timing else {**intent.ledger.annotation, **intent.inputs.annotation})
     former = without_empty({FORMER_KIND_LABEL: intent.formerly})
@@ -58,7 +59,7 @@ def anchor_metadata(intent: Intent[Any], run_name: str | None, labels: dict[str,
 def dump_live(live: Live) -> str:
     """Of labels and annotations only the keys matter: they tell the user's entries from those of other controllers."""
     keys = {part: dict.fromkeys(getattr(live, part), "") for part in ("labels", "annotations")}
-    return _dump({"version": FORMAT_VERSION, **without_empty({**live_settings(live), **keys})})
+    return _dump({"version": LIVE_FORMAT, **without_empty({**live_settings(live), **keys})})
 
 
 def live_settings(live: Live) -> Object:
@@ -98,11 +99,11 @@ def read_annotation(anchor: Object, name: str) -> Object | None:
 
 def require_known_format(anchor: Object) -> None:
     """A record from a later release cannot be compared, and guessing could train again."""
-    version = (read_annotation(anchor, INTENT_ANNOTATION) or {}).get("version", FORMAT_VERSION)
-    if version != FORMAT_VERSION:
+    version = (read_annotation(anchor, INTENT_ANNOTATION) or {}).get("version", 1)
+    if version not in FORMATS:
         raise KubetrainError(
             f"Job {anchor['metadata']['name']} was recorded in format {version}, and this release of kubetrain.core"
-            f" reads format {FORMAT_VERSION}. Upgrade the collection."
+            f" reads up to format {FORMATS[-1]}. Upgrade the collection."
         )
 
 

@@ -26,6 +26,8 @@ from ..._kube.resources import Object
 
 #: Longer text is recorded as its digest, which keeps the record far below the limit on annotations.
 LONGEST_RECORDED = 1000
+#: Of the records that hold an identity. Each is written in the lowest that can hold it.
+FORMATS = (1, 2)
 #: The digest of a text. Where it holds credentials, the text without them may follow, itself sealed if need be.
 _SEAL = re.compile(r"sealed:(sha256|pbkdf2):([0-9a-f]{64})(?: (.*))?", re.DOTALL)
 #: Stored in clusters, as the meaning of `pbkdf2`. Equal records must stay equal, so the salt is fixed.
@@ -66,6 +68,12 @@ def sealed(value: Any) -> Any:
         return digest if needs_no_rest else f"{digest} {seal(field, '', rest)}"
 
     return _with_texts(value, seal)
+
+
+def format_of(identity: Object) -> int:
+    """That of a record which holds this sealed identity. A reader of format 1 would take a later seal for a change."""
+    seals = (_SEAL.fullmatch(text) for _field, _name, text in texts_in(identity))
+    return 2 if any(seal and (seal[1] != "sha256" or seal[3]) for seal in seals) else 1
 
 
 def is_sealed(value: Any) -> bool:

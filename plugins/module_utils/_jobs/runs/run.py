@@ -17,12 +17,12 @@ from ..._programs.common.times import later, now
 from ..model.inputs import Inputs
 from ..model.job import Job
 from ..model.output import folder_of
+from ..model.sealing import FORMATS, format_of
 from ..model.state import FAILED, SUCCEEDED
 from ..observe.logs import job_secrets, last_lines
 from ..observe.status import Observation
 from .recipe import recipe_of
 
-FORMAT_VERSION = 1
 RECORD_LABEL = f"{PREFIX}record"
 #: On a record whose folder is being deleted.
 PRUNING_ANNOTATION = f"{PREFIX}pruning"
@@ -79,10 +79,10 @@ class Run:
         title = f"The run record {stored['metadata']['namespace']}/{stored['metadata']['name']}"
         try:
             fields = json.loads(stored["data"][_KEY])
-            if fields["version"] != FORMAT_VERSION:
+            if fields["version"] not in FORMATS:
                 raise KubetrainError(
-                    f"{title} is in format {fields['version']}, and this release of kubetrain.core reads format"
-                    f" {FORMAT_VERSION}. Upgrade the collection."
+                    f"{title} is in format {fields['version']}, and this release of kubetrain.core reads up to"
+                    f" format {FORMATS[-1]}. Upgrade the collection."
                 )
             kind, identity, result, claim_uid = (fields[key] for key in ("kind", "intent", "job", "claim_uid"))
             ledger = Ledger.of(stored) or Ledger()
@@ -95,7 +95,7 @@ class Run:
     def manifest(self) -> Object:
         fields: Object = {"kind": self.kind, "intent": self.identity, "job": self.result, "claim_uid": self.claim_uid}
         fields |= {"resumable": self.resumable, "label_keys": self.label_keys}
-        text = json.dumps({"version": FORMAT_VERSION, **fields}, sort_keys=True)
+        text = json.dumps({"version": format_of(self.identity), **fields}, sort_keys=True)
         metadata = {
             "name": record_name(self.run_name),
             "namespace": self.result["namespace"],
