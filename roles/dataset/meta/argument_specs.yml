@@ -43,7 +43,7 @@ argument_specs:
         type: bool
         default: false
       dataset_force:
-        description: Replace data, or prepare it again, although a pod or an unfinished job uses it.
+        description: Replace data, or prepare it again, although a pod or an unfinished job uses it, or a job has changed it.
         type: bool
         default: false
       dataset_helper_pod:
