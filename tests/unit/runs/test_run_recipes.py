@@ -97,7 +97,7 @@ def test_the_course_once_the_job_is_gone(runs, options, expected):
 
 @pytest.mark.parametrize(("env", "version"), [({"HF_TOKEN": f"hf_{'a' * 34}"}, 1), ({"DB_PASSWORD": "hunter2"}, 2)])
 def test_a_record_that_an_earlier_release_would_misread_has_a_later_format(env, version):
-    intent = intent_of(**OUTPUT, env=env)
+    intent = intent_of(**{**OUTPUT, "env": env})
     job = job_of(render(intent).anchor)
     stored = replace(Run.read(STORED), identity=job.record.identity).manifest()
 
