@@ -32,7 +32,7 @@ _STORES = (
 )
 _SURE_NAME = re.compile(
     r"_(?:(?:pg|db)?pass(?:word|wd|phrase)|(?:pg|db)pass"
-    r"|(?:api|access|private|account|secret|ssh|deploy|license)_?key|access_key_id"
+    r"|(?:api|access|private|(?:storage|service)_?account|secret|ssh|deploy|license)_?key|access_key_id"
     r"|(?:api|access|auth|oauth|bearer|refresh|session|security|sas|hub)_?token|(?:api|app|client)_secret"
     rf"|(?:{_SERVICES})_(?:key|auth)"
     rf"|(?:{_SERVICES}|{_STORES})(?:_tracking|_read|_write|_user|_bot)?_(?:token|secret|pass|pwd|pat|credentials?))$"
@@ -47,9 +47,10 @@ _HARMLESS_NAME = re.compile(
 )
 #: Part of a prompt, unless its value is random.
 _PROMPT_NAME = re.compile(r"_(?:placeholder|initializer|instance|class|trigger|subject|concept|modifier|special)_")
+_PROMPT_WORD = re.compile(r"[\w *-]+")
 #: A switch, a place in the data, or a secret that shapes the model or its files.
 _NEVER_SURE_NAME = re.compile(
-    r"^_(?:use|no|ask|has|enable|disable|require|skip)_|_(?:resume|page|next|continuation|cache|version)_token$"
+    r"^_(?:use|no|with|load|ask|has|enable|disable|require|skip)_|_(?:resume|page|next|continuation|cache|version)_token$"
     r"|_(?:watermark|wm|canary|seed|salt|hash|signing|encryption|target)(?:ing)?(?:_|key)"
 )
 _NO_VALUE = re.compile(rf"true|false|yes|no|on|off|none|null|[01]|{re.escape(MASK)}", re.I)
@@ -73,10 +74,9 @@ def certainty(name: str, value: str) -> Certainty:
     if by_name is Certainty.SURE:
         return by_name
     if is_random(value):
-        # A digest is as random as a key.
-        is_sure = noun != "key" and not (_NEVER_SURE_NAME.search(words) or _PROMPT_NAME.search(words))
+        is_sure = not (noun == "key" or may_be_an_id(value) or _shapes_the_model(words))
         return Certainty.SURE if is_sure else Certainty.LIKELY
-    is_word = _PROMPT_NAME.search(words) or _SHORT_WORDS.fullmatch(value)
+    is_word = (_PROMPT_NAME.search(words) and _PROMPT_WORD.fullmatch(value)) or _SHORT_WORDS.fullmatch(value)
     is_setting = noun == "key" or (noun in ("token", "auth") and is_word)
     return Certainty.NO if is_setting or len(value) < SHORTEST_SECRET else Certainty.LIKELY
 
@@ -87,9 +87,18 @@ def certainty_of_name(name: str) -> Certainty:
 
 
 def is_credential_in_secret(name: str) -> bool:
-    """Of a variable that is taken from a Secret, a name like a credential's is enough."""
-    by_name, _noun, words = _read_name(name[-LONGEST_NAME:])
-    return bool(by_name) and not (_NEVER_SURE_NAME.search(words) or _PROMPT_NAME.search(words))
+    """Of a variable that is taken from a Secret, a name like a credential's is enough. A key may be data."""
+    by_name, noun, words = _read_name(name[-LONGEST_NAME:])
+    return bool(by_name) and noun != "key" and not _shapes_the_model(words)
+
+
+def _shapes_the_model(words: str) -> bool:
+    return bool(_NEVER_SURE_NAME.search(words) or _PROMPT_NAME.search(words))
+
+
+def may_be_an_id(value: str) -> bool:
+    """Data sets name their parts by digests and UUIDs, which are as random as a credential."""
+    return bool(_UUID.fullmatch(value) or re.fullmatch(r"[0-9a-fA-F]+", value))
 
 
 def is_path(value: str) -> bool:

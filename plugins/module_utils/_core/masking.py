@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from .credentials import MASK, SHORTEST_SECRET, is_random
+from .credentials import MASK, SHORTEST_SECRET, is_random, may_be_an_id
 from .secrets import without_credentials
 
 #: Fields that people read, and that may quote a log or a message whose beginning was cut off.
@@ -22,6 +22,7 @@ _WORD = r"(?:[A-Za-z][a-z]*(?:\d{1,4}[a-z]?)?|\d{1,8})"
 _WORDS = re.compile(rf"{_WORD}(?:[-_.]{_WORD})*")
 _LONGEST_WORDS = 30
 _LOCATION = re.compile(r"[\w.:~-]*/[\w./:~-]*")
+_BUCKET = re.compile(r"(?:[a-z]{1,12}\d{0,4}|\d{1,12})(?:[-.](?:[a-z]{1,12}\d{0,4}|\d{1,12})){2,12}")
 _NAME_OR_PATH = re.compile(r"[^\s@?-][^\s@?]*(?:@sha256:\w+)?")
 _LINE_BREAK = re.compile(r"[\r\n]|\\n")
 #: Inside a line, a shorter match with the end of a secret is more likely chance than a cut.
@@ -30,7 +31,7 @@ _SHORTEST_CUT_IN_LINE = 12
 
 def is_wordlike(secret: str) -> bool:
     """Whether a name or a path could hold this for its own reasons, as it could `postgres` or `/data/pets`."""
-    if _LOCATION.fullmatch(secret):
+    if _LOCATION.fullmatch(secret) or _BUCKET.fullmatch(secret):
         return not is_random(secret)
     return len(secret) <= _LONGEST_WORDS and bool(_WORDS.fullmatch(secret))
 
@@ -88,7 +89,7 @@ class Mask:
         if isinstance(value, list):
             return [self._parameter(name, item) for item in value]
         text = str(value)
-        for form in filter(is_random, self._forms):
+        for form in (form for form in self._forms if is_random(form) and not may_be_an_id(form)):
             text = text.replace(form, MASK)
         text = without_credentials(text, name)
         return value if text == str(value) else text

@@ -30,9 +30,9 @@ _PORT_AND_QUERY = re.compile(r"\d+[?#,]")
 _TOKEN_AS_USER = re.compile(r"https?://([^/\s:@]{16,})@")
 _AUTHORIZATION = re.compile(r"authorization: *(?:bearer|basic|token) +([^\s\"'$]+)", re.I)
 _PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----\s*((?:[^-]+|-(?!----)){1,100})")
-#: How services mark their tokens. `hf_` with a digest is the name of a folder.
+#: How services mark their tokens. `hf_` with a digest, or in a path, is the name of a folder.
 _ISSUED = re.compile(
-    r"(?<![\w-])((?:hf_(?![0-9a-f]{16,}\b)|api_org_|gh[pousr]_|dapi)[A-Za-z0-9]{16,}"
+    r"(?<![\w-])((?<![^/]/)(?:hf_(?![0-9a-f]{16,}\b)|api_org_|gh[pousr]_)[A-Za-z0-9]{30,}|dapi[0-9a-f]{32}"
     r"|(?:github_pat_|glpat-|wandb_v1_|nvapi-|dckr_pat_|pypi-AgE|xox[abprs]-|AIza|ya29\.|hvs\.)[\w-]{20,}"
     r"|sk-(?:(?:proj|ant|svcacct)-[\w-]{20,}|[A-Za-z0-9]{20,})|A[KS]IA[A-Z0-9]{16}"
     r"|eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{16,}|(?<=hooks\.slack\.com/services/)[\w/]{20,})(?![\w-])",
@@ -51,6 +51,8 @@ _PARAMETER_VALUE = re.compile(r"([^&\s\"'#]+)")
 _JUDGED = 100
 #: An unquoted value with one of these may run on into the next setting.
 _RUNS_ON = re.compile(r"[,;|<>()`]")
+#: What follows a switch, or lies between two quoted texts.
+_SETTINGS = re.compile(r"\s|=[^=]")
 _SIGNATURE = re.compile(r"(?:sig|signature)$", re.I)
 _SECRET_PARAMETER = re.compile(r"(?:token|secret|pass|pwd|credentials?)$", re.I)
 _SIGNED_QUERY = re.compile(r"\?[^\s\"'#]*")
@@ -197,7 +199,7 @@ def _assigned(text: str) -> Iterator[_Found]:
         level = head and (_parameter_certainty if is_parameter else certainty)(name, head[head.lastindex or 0])
         if level and (match := pattern.match(text, position)):
             position, group = match.end(), match.lastindex or 0
-            runs_on = position == match.end(group) and _RUNS_ON.search(match[group])
+            runs_on = (position == match.end(group) and _RUNS_ON.search(match[group])) or _SETTINGS.search(match[group])
             yield _Found(*match.span(group), level is Certainty.SURE and not runs_on)
 
 

@@ -4,8 +4,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
-from contextlib import AbstractContextManager, suppress
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 
 from .._core.errors import InputError, KubetrainError
@@ -67,6 +66,8 @@ class _Fetch:
             self.found += own
         self.asked = replace(self.asked, is_adopted=any(each.is_adopted for each in own))
         self.warnings: list[str] = []
+        self.holds = ExitStack()
+        self.held: set[str] = set()
 
     def run(self) -> Result:
         params, key, note = self.task.params, self.asked.version_key, self.note
@@ -82,7 +83,9 @@ class _Fetch:
         if self.task.check_mode:
             return {"changed": True, "dest": os.path.abspath(params["dest"])}
         require_usable(self.claim)
-        with self._holding([self.path]):
+        with self.holds:
+            # A copy that is there is most likely current, and then needs no hold.
+            self._hold({folder_of(run) for run in [run_of_folder(self.path)] if run and note.manifest is None})
             manifest, changed = as_permitted_user(params, self._in_loader, self.task.progress, writes=False)
         for warning in self.warnings:
             self.task.warn(warning)
@@ -92,9 +95,12 @@ class _Fetch:
             self.task.warn(f"The fetch could not be noted ({error}), so the next run starts a pod. Set XDG_CACHE_HOME.")
         return self._result(manifest, changed)
 
-    def _holding(self, paths: Iterable[str]) -> AbstractContextManager[object]:
-        places = [(self.claim["metadata"]["name"], path) for path in sorted(paths)]
-        return relying_on(self.client, "pvc_fetch", places, check_mode=False)
+    def _hold(self, folders: set[str]) -> bool:
+        """Whether any of these runs was not held yet."""
+        places = [(self.claim["metadata"]["name"], folder) for folder in sorted(folders - self.held)]
+        self.holds.enter_context(relying_on(self.client, "pvc_fetch", places, check_mode=False))
+        self.held |= folders
+        return bool(places)
 
     def _in_loader(self, params: Params) -> tuple[tree.Manifest, bool]:
         pod = loader_manifest(params, self.claim, FETCH, Users(holders_of(self.client, self.claim)))
@@ -122,17 +128,19 @@ class _Fetch:
                 self._note_unchanged(copy)
                 return manifest, False
             copy.check_way_is_clear(arriving, leaving)
-            with self._holding(self._further_runs(session, [*arriving, *leaving])), copy.staging() as staging:
+            if self._hold(self._runs(session, [*arriving, *leaving])) and leaving:
+                return self._work(session)  # A prune may have taken those files since the scan began.
+            with copy.staging() as staging:
                 unsteady = self._receive(session, arriving, copy.is_file, staging)
                 if not unsteady:
                     self._put_in_place(copy, staging, arriving, leaving)
                     return manifest, True
         raise Problem(f"{unsteady[0]!r} kept changing while it was read. Fetch it when its job has ended.")
 
-    def _further_runs(self, session: Session, paths: list[str]) -> set[str]:
-        """The folders of runs that `path` reaches through a link, or from above."""
+    def _runs(self, session: Session, paths: list[str]) -> set[str]:
+        """The folders of runs that `path` lies in, or reaches through a link or from above."""
         (place,) = session.ask("resolve", paths=[self.path])["paths"]
-        runs = {run_of_folder(tree.join(place or "", path)) for path in paths} - {run_of_folder(self.path)}
+        runs = {run_of_folder(tree.join(place or "", path)) for path in paths}
         return {folder_of(run) for run in runs if run}
 
     def _earlier(self, copy: LocalCopy) -> tuple[list[Delivery], list[Delivery]]:

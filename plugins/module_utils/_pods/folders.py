@@ -26,7 +26,7 @@ from .single_node import claims_of, serves_one_node
 #: Also where the task sets no limit, so that the Job of a task that was killed ends.
 _LONGEST_SECONDS = 3600
 _QUIET_SECONDS = 3
-_IMAGE_ADVICE = "Set KUBETRAIN_LOADER_IMAGE to an image with python3 that the cluster can pull."
+_IMAGE_ADVICE = "Set KUBETRAIN_LOADER_IMAGE, or for a job supervisor_image, to an image with python3 to pull."
 
 
 @dataclass(frozen=True)

@@ -34,12 +34,11 @@ def decide(intent: ServerIntent, serving: Serving, check_mode: bool = False, fol
     wanted = release_of(intent, offered, known)
     wanted = _as_found(intent, wanted, offered, folder) if folder else wanted
     if served and known is served:
-        _require_own_scores(intent, served, wanted)
+        _require_own_scores(intent, served, wanted, folder)
         return Decision(wanted)
     wanted = replace(wanted, replicas=intent.replicas or _replicas(served))
     if intent.condition is None:
-        is_new = known is not None and known.has_other_files(wanted.files)
-        return Decision(wanted, is_rollback=wanted.model in serving.earlier and not is_new)
+        return Decision(wanted, is_rollback=wanted.model in serving.earlier)
     if wanted.model in serving.withdrawn:
         message = f"{wanted.model} was rolled back, so it is not promoted. To serve it again, leave out promote_if."
         return _kept(intent, served, message, [])
@@ -81,7 +80,7 @@ def _as_found(intent: ServerIntent, release: Release, offered: Model, folder: Fo
     )
 
 
-def _require_own_scores(intent: ServerIntent, served: Release, wanted: Release) -> None:
+def _require_own_scores(intent: ServerIntent, served: Release, wanted: Release, folder: Folder | None) -> None:
     """Other files in the served folder are another model. Only a task that names it outright may serve that."""
     if intent.model and not intent.condition:
         return
@@ -89,12 +88,18 @@ def _require_own_scores(intent: ServerIntent, served: Release, wanted: Release) 
         cause = "that folder holds other files than its pods loaded"
     elif wanted.files and not served.files and intent.condition and _is_worse(intent.condition, wanted, served):
         cause = "that folder is offered with a worse score than before, and may hold other files than its pods loaded"
+    elif folder and not folder.is_readable and intent.condition and _is_rescored(intent.condition, wanted, served):
+        cause = "that folder is offered with another score, and cannot be listed to see whether it holds other files"
     else:
         return
     raise KubetrainError(
         f"{intent} serves {served.model}, but {cause}. A pod that restarts will load what is there now. Give each"
         " model a folder of its own, as a job's output does. To serve these files, name the model without promote_if."
     )
+
+
+def _is_rescored(condition: Condition, wanted: Release, served: Release) -> bool:
+    return condition.objective.score(served.metrics) not in (None, condition.objective.score(wanted.metrics))
 
 
 def _is_worse(condition: Condition, wanted: Release, served: Release) -> bool:

@@ -167,6 +167,17 @@ def test_another_revision_or_refresh_leaves_the_loaded_commit(claim, hub, source
     assert claim.files == NEWER
 
 
+def test_a_second_task_for_other_files_of_a_repository_does_not_remove_the_firsts(claim, source):
+    claim.load({**source, "include": ["*.json"]})
+    weights = {**source, "include": ["*.safetensors"]}
+
+    with pytest.raises(Problem, match="would remove the other files"):
+        claim.load(weights)
+
+    claim.load({**weights, "replace": True})
+    assert list(claim.files) == ["model.safetensors"]
+
+
 def test_a_commit_that_touches_no_chosen_file_is_no_change(claim, hub, source):
     source |= {"include": ["*.safetensors"], "refresh": "changed"}
     (before,) = claim.load(source).records

@@ -66,7 +66,8 @@ def test_a_loaded_file_that_a_job_has_changed_outlives_its_source(claim, packed)
         ("d", {"train.csv": b"1"}, {"val.csv": b"2"}, "would mix its files"),
         ("d", {"train/1": b"1"}, {"val.csv": b"2"}, "would mix its files"),
         ("d", {"train.csv": b"1", "classes": b"c"}, {"val.csv": b"2", "classes": b"c"}, "would mix its files"),
-        ("d", {"train/1": b"1", "README": b"1"}, {"val/1": b"2", "README": b"2"}, "belongs to 1.tar"),
+        ("d", {"train/1": b"1", "README": b"1"}, {"val/1": b"2", "README": b"2"}, "both"),
+        ("d", {"license_plates_1.csv": b"1"}, {"license_plates_2.csv": b"2"}, "would mix its files"),
         ("d", {"train/1": b"1", "train/2": b"1", "info": b"1"}, {"val/1": b"2", "info": b"2"}, "would mix its files"),
     ],
 )
@@ -89,6 +90,15 @@ def test_replace_at_the_root_spares_the_sources_in_other_folders(claim, packed):
     claim.load({**packed("2.tar", {"images/2": b"2"}, "."), "replace": True})
 
     assert set(claim.files) == {"images/2", "labels/1"}
+
+
+def test_an_archive_that_loses_only_its_readme_to_another_stays_loaded(claim, packed):
+    claim.load(packed("train.tar", {"coco/train/1": b"1", "coco/README": b"1"}))
+
+    records = claim.load(packed("val.tar", {"coco/val/1": b"2", "coco/README": b"2"})).records
+
+    assert claim.files == {"coco/train/1": b"1", "coco/val/1": b"2", "coco/README": b"2"}
+    assert [bool(record.key) for record in records] == [True, True]
 
 
 def test_a_task_drops_its_own_source_from_a_shared_dest_and_not_another_tasks(claim, packed):

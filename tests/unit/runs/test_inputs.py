@@ -39,7 +39,7 @@ def receipt(sources):
         (None, "raw::1", "raw::1 more::2", False),
         (None, ":images:1", ":images:1 :images:2", True),
         (None, ":images:1", ":images:1 :labels:2", False),
-        (None, "::1", "::1 ::2", False),
+        (None, "::1", "::1 ::2", True),
         ("raw/train", "raw::1", "raw::2", True),
         ("coco/train", ":coco/train:1 :coco/val:2", ":coco/train:1 :coco/val:3", False),
         # A receipt that did not know the folder has learnt it.

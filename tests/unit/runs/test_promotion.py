@@ -115,12 +115,24 @@ def test_a_rollback_withdraws_every_model_since_and_pruning_spares_the_last():
     assert serving(state.annotation[SERVING_ANNOTATION]) == state
 
 
-def test_an_earlier_model_that_wins_or_has_new_files_withdraws_nothing():
+def test_an_earlier_model_that_wins_withdraws_nothing():
     state = after(serving(), "worse", metrics={"iou": 0.1})
 
     assert after(state, "served", **BETTER).served.model.path == "served"
     assert after(state, "served", **BETTER).withdrawn == []
-    assert after(after(state, "other"), "worse", files="new").withdrawn == []
+
+
+def test_a_rollback_holds_although_a_file_was_added_to_the_old_folder():
+    state = after(after(after(Serving(), "a"), "b"), "a", files="with an evaluation")
+
+    assert decide(intent("b", metrics={"iou": 0.9}, **BETTER), state).release.model.path == "a"
+
+
+def test_a_folder_that_cannot_be_listed_takes_no_other_score():
+    state = after(Serving(), "a", files="", metrics={"iou": 0.8})
+
+    with pytest.raises(KubetrainError, match="cannot be listed"):
+        decide(intent("a", metrics={"iou": 0.9}, **BETTER), state, folder=Folder("a", is_readable=False))
 
 
 def test_the_record_stays_small_however_often_a_model_is_rolled_back():

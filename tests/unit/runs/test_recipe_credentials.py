@@ -4,6 +4,7 @@ import hashlib
 import json
 
 import pytest
+from ansible_collections.kubetrain.core.plugins.module_utils._core.masking import Mask
 from ansible_collections.kubetrain.core.plugins.module_utils._core.secrets import secrets_in
 from ansible_collections.kubetrain.core.plugins.module_utils._jobs.model.sealing import changes, sealed
 from ansible_collections.kubetrain.core.plugins.module_utils._jobs.runs.recipe import has_recipe, recipe_of
@@ -50,7 +51,7 @@ ROTATED = [
     ({"definition": in_definition({"name": "HF_TOKEN", "value": "VALUE"})}, WEAK),
 ]
 RENAMED = [
-    {"secret_env": {"HF_TOKEN": {"secret": "VALUE", "key": "VALUE"}, "ACME_KEY": {"secret": "VALUE"}}},
+    {"secret_env": {"HF_TOKEN": {"secret": "VALUE", "key": "VALUE"}, "ACME_TOKEN": {"secret": "VALUE"}}},
     {"definition": in_definition({"name": "HF_TOKEN", "valueFrom": {"secretKeyRef": {"name": "VALUE", "key": "a"}}})},
     {"sync": {"mode": "git", "source": "https://git.example/a.git", "secret": "VALUE"}},
 ]
@@ -87,7 +88,14 @@ def test_a_credential_is_not_in_the_record(options, values):
         ({"env": {"RENDER_PASS": "VALUE"}}, ("diffuse", "specular")),
         *(
             ({"env": {name: "VALUE"}}, DIGESTS)
-            for name in ("CACHE_KEY", "VOCAB_KEY", "RESUME_TOKEN", "WATERMARK_SECRET_KEY", "TRIGGER_TOKEN")
+            for name in (
+                "CACHE_KEY",
+                "VOCAB_KEY",
+                "SCENE_TOKEN",
+                "RESUME_TOKEN",
+                "WATERMARK_SECRET_KEY",
+                "TRIGGER_TOKEN",
+            )
         ),
         ({"args": ["--token", "VALUE"]}, ("0hwx_p3rs0n", "0hwx_d0g_v2")),
         ({"command": "train --no-password VALUE"}, ("first.py", "second.py")),
@@ -101,6 +109,14 @@ def test_a_credential_is_not_in_the_record(options, values):
         ({"env": {"DATA": "https://a.example:8080?split=VALUE&by=me@b.example"}}, ("a", "b")),
         ({"args": [f"https://a.example/b?X-Amz-Signature={DIGESTS[0]}&versionId=VALUE"]}, ("1", "2")),
         ({"secret_env": {"SORT_KEY": {"secret": "VALUE"}}}, WEAK),
+        ({"secret_env": {"CORPUS_KEY": {"secret": "sets", "key": "VALUE"}}}, ("v1", "v2")),
+        ({"env": {"ACCOUNT_KEY": "VALUE"}}, ("customer_id", "tenant_id")),
+        ({"env": {"MODEL": "hf_Llama3InstructVALUE"}, "command": "train /data/dapiNuclei40xBatchVALUE"}, ("8B", "70B")),
+        ({"env": {"MODEL": "/data/hf_MetaLlama31InstructQuantizedAwqVALUE"}}, ("8B", "70B")),
+        ({"args": ["https://a.example/download?token=VALUE"]}, DIGESTS),
+        ({"command": "grep -q 'HF_TOKEN=' .env && train --rate VALUE --name 'x'"}, ("1", "2")),
+        ({"command": "train --hf-token rate=VALUE"}, ("1", "2")),
+        ({"command": "train --with-hf-token VALUE"}, ("a.yaml", "b.yaml")),
         ({"secrets": {"VALUE": "/config"}}, WEAK),
     ],
 )
@@ -108,6 +124,22 @@ def test_what_only_resembles_a_credential_or_stands_beside_one_counts(options, v
     old, new = identities(options, values)
 
     assert (has_recipe(sealed(old), old), has_recipe(sealed(old), new)) == (True, False)
+
+
+@pytest.mark.parametrize(
+    ("secret", "result"),
+    [
+        (DIGESTS[0], {"parameters": {"SCENE_TOKEN": DIGESTS[0]}}),
+        ("acme-mlops-123456789012", {"outputs": {"model": "s3://acme-mlops-123456789012/run"}}),
+        ("acme-ml-artifacts-prod-eu-west-1", {"outputs": {"model": "s3://acme-ml-artifacts-prod-eu-west-1/run"}}),
+    ],
+)
+def test_an_id_or_a_bucket_that_a_playbook_goes_on_to_use_stays_whole(secret, result):
+    assert Mask([secret]).result({**result, "msg": secret}) == {**result, "msg": "********"}
+
+
+def test_a_password_under_a_name_from_a_prompt_is_still_found():
+    assert set(secrets_in({"env": {"INSTANCE_TOKEN": "Xy7!kq92Lp"}})) == {"Xy7!kq92Lp"}
 
 
 def as_released(text):

@@ -58,7 +58,7 @@ class Inputs:
         """A new dest is no change."""
         for claim in sorted(self.data.keys() & current.data.keys()):
             for dest, digests in sorted(self.data[claim].items()):
-                is_extended = dest and set(current.data[claim].get(dest, ())) - set(digests)
+                is_extended = set(current.data[claim].get(dest, ())) - set(digests)
                 if is_extended or any((claim, digest) not in current.held for digest in digests):
                     yield f"the data at {claim}:{dest or '.'}"
 

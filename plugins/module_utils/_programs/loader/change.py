@@ -29,7 +29,7 @@ from .volume import Volume
 
 #: Sharing one of these says nothing of two archives.
 _IN_ANY_ARCHIVE = re.compile(
-    r"(^|/)(__MACOSX/|\.DS_Store$|\._|(readme|licen[cs]e|copying|notice|changelog)[^/]*$)", re.I
+    r"(^|/)(__MACOSX/|\.DS_Store$|\._|(readme|licen[cs]e|copying|notice|changelog)(\.(md|txt|rst|html))?$)", re.I
 )
 
 
@@ -79,6 +79,9 @@ def plan_change(
         neighbours = {record: manifest for record, manifest in staying.items() if record.dest == dest}
         if dest and neighbours and dest not in tasks:
             change.warnings.append(_check_room_beside(source, neighbours))
+        elif not (dest or any(map(source.order.continues, held))):
+            change.warnings += _mixing_at_root(source, {r: m for r, m in neighbours.items() if r.key not in wanted})
+        _check_same_choice(source, {record: held[record] for record in leaving})
     for order in orders:
         is_shared = order.dest and any(record.dest == order.dest for record in staying)
         tasks.setdefault(order.dest, order.key[:8] if is_shared else "")
@@ -100,8 +103,8 @@ def plan_change(
 
     if not force:
         _check_none_is_taken(staying, arriving)
-    if not (force or verify):
-        _check_none_was_changed(volume, owned, moving, advance)
+        not_mending = {path: entry for path, entry in moving.items() if not (verify and owned.get(path) == entry)}
+        _check_none_was_changed(volume, owned, not_mending, advance)
     # What a job has written over a loaded file, such as a checkpoint over the weights it started from, is the job's.
     dropped = {path: entry for record in leaving for path, entry in held[record].items() if path not in kept}
     unreplaced = {path: entry for path, entry in dropped.items() if path not in arriving}
@@ -166,6 +169,27 @@ def _check_room_beside(source: Staged, neighbours: dict[Record, Manifest]) -> st
     return f"In {order.dest}, the files of {origins} stay beside {order.origin}. To remove them, give it replace: true."
 
 
+def _mixing_at_root(source: Staged, neighbours: dict[Record, Manifest]) -> list[str]:
+    return [
+        f"In {min(shared)!r}, the files of {record.origin} stay beside those of {source.order.origin}."
+        " If that is a new version of it, give it replace: true."
+        for record, manifest in neighbours.items()
+        if (shared := _folders_reaching(source.manifest, manifest) | _folders_reaching(manifest, source.manifest))
+    ]
+
+
+def _check_same_choice(source: Staged, leaving: dict[Record, Manifest]) -> None:
+    """Quite other files of one commit are more likely a second task's than an edit."""
+    for record, manifest in leaving.items():
+        is_same_commit = source.commit and (record.commit, record.address) == (source.commit, source.order.address)
+        files = _data_files(manifest) if is_same_commit and record.dest == source.order.dest else {}
+        if files and not (source.order.replace or files.keys() & source.manifest.keys()):
+            raise Problem(
+                f"it would remove the other files of {record.origin} in {record.dest or '.'}, such as {min(files)!r}. "
+                "To keep both, include both in one source. To keep only the new ones, give it replace: true."
+            )
+
+
 def _folders_reaching(manifest: Manifest, other: Manifest) -> set[str]:
     """The folders that hold a file of one source, and at any depth a file of the other."""
     above = {folder for path in _data_files(other) for folder in parents(path)}
@@ -174,7 +198,7 @@ def _folders_reaching(manifest: Manifest, other: Manifest) -> set[str]:
 
 def _check_none_is_taken(staying: dict[Record, Manifest], arriving: Manifest) -> None:
     for record, manifest in staying.items():
-        if taken := _taken(manifest, arriving):
+        if taken := _taken(_data_files(manifest), arriving):
             raise Problem(
                 f"{taken[0]!r} belongs to {record.origin}, which this task does not list. Choose another dest; or give "
                 "replace: true to remove all of that source; or set force: true to overwrite only the files in the way."
@@ -282,11 +306,12 @@ def _record(volume: Volume, source: Staged, task: str) -> Record:
 
 
 def _without_taken(volume: Volume, record: Record, manifest: Manifest, arriving: Manifest) -> Record:
-    """Another task's source keeps the files that nobody took over, but no longer counts as loaded."""
+    """Another task's source keeps the files that nobody took over. If it lost data, it no longer counts as loaded."""
     if not (taken := set(_taken(manifest, arriving))):
         return record
     rest = {path: entry for path, entry in manifest.items() if path not in taken}
-    return replace(record, key="", manifest=volume.save_manifest(rest), files=count_files(rest), size=total_size(rest))
+    key = "" if taken & _data_files(manifest).keys() else record.key
+    return replace(record, key=key, manifest=volume.save_manifest(rest), files=count_files(rest), size=total_size(rest))
 
 
 def apply_change(volume: Volume, change: Change) -> None:
