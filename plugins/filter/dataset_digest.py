@@ -10,7 +10,6 @@ from typing import Any
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 
 from ..module_utils._core.records import as_record
-from ..module_utils._core.secrets import secrets_in
 from ..module_utils._core.task import Params
 from ..module_utils._jobs.model.options import POD_OPTIONS
 from ..module_utils._jobs.model.sealing import credentials_blanked
@@ -79,14 +78,15 @@ def dataset_digest(
     """It is worked out when the step runs, and then read from the claim: no edit that runs nothing can alter it."""
     step, job = plain({"options": options, "basis": basis}), result.get("job") or {}
     # A label holds 63 characters.
-    keys = (f"digest-1.{label}", f"digest-2.{label}", f"job.{label}")
+    keys = [f"{part}.{label}" for part in ("digest-1", "digest-2", "recipe", "job")]
+    first_half, second_half, noted_recipe, noted_job = (labels.get(key, "") for key in keys)
+    digest, recipe = first_half + second_half or _sha256(step["basis"]), _of_recipe(**step)
     has_run = result.get("action") in ("created", "replaced", "resumed") or is_unprepared
-    if has_run or labels.get(keys[2], job.get("uid")) != job.get("uid"):
-        digest, is_noted = _of_recipe(**step), True
-    else:
-        digest = "".join(labels.get(key, "") for key in keys[:2]) or _sha256(step["basis"])
-        is_noted = not result.get("failed") and any(secrets_in(step["options"]))  # Before they are rotated.
-    wanted = dict(zip(keys, (digest[:32], digest[32:], job.get("uid")), strict=True)) if is_noted else {}
+    is_new_job = has_run or noted_job not in ("", job.get("uid"))
+    if is_new_job and recipe[:32] != noted_recipe:
+        digest = recipe
+    is_noted = is_new_job or not (noted_job or result.get("failed"))
+    wanted = dict(zip(keys, (digest[:32], digest[32:], recipe[:32], job.get("uid")), strict=True)) if is_noted else {}
     # Until a first run has succeeded, the next one is a first too.
     if has_run and (job.get("phase") == "Succeeded" or not is_unprepared):
         wanted[label] = "true"

@@ -107,7 +107,7 @@ class JobHolder:
         return self.job.uid in owner_uids(holder.pod)
 
     def __str__(self) -> str:
-        state = "interrupted, and its task resumes it" if self.is_interrupted else self.job.state.phase
+        state = "interrupted: run its task alone to resume it" if self.is_interrupted else self.job.state.phase
         return f"{self.job.name} ({state})"
 
 

@@ -41,8 +41,17 @@ def expired(entries: Sequence[Entry], policy: Policy, now: str) -> Iterator[tupl
     names: dict[tuple[str, str], list[Entry]] = {}
     for entry in entries:
         names.setdefault((entry.result["kind"], entry.result["labels"][JOB_LABEL]), []).append(entry)
-    found = {id(entry): reason for named in names.values() for entry, reason in _of_one_name(named, policy, now)}
+    found: dict[int, str | None] = {}
+    for named in names.values():
+        # A run that is out of the history takes the place of none that is in it.
+        listed = [entry for entry in named if not _is_retired(entry)]
+        found |= {id(entry): reason for entry, reason in _of_one_name(named, policy, now) if _is_retired(entry)}
+        found |= {id(entry): reason for entry, reason in _of_one_name(listed, policy, now)}
     return ((entry, found[id(entry)]) for entry in entries if id(entry) in found)
+
+
+def _is_retired(entry: Entry) -> bool:
+    return entry.run is not None and entry.run.is_retired
 
 
 def _of_one_name(entries: Sequence[Entry], policy: Policy, now: str) -> Iterator[tuple[Entry, str | None]]:
@@ -63,7 +72,7 @@ def _of_one_name(entries: Sequence[Entry], policy: Policy, now: str) -> Iterator
         # Nor must one whose job was deleted unfinished.
         counted += not is_void and result["reason"] != DELETED
         reason = None if is_void or not policy.keep_last else _still_needed(entry, has_success, last_success)
-        has_success |= not is_void and result["phase"] == SUCCEEDED
+        has_success |= bool(run and entry.claim and run.succeeded)  # One without a folder leaves no model.
         age = seconds_between(result["completion_time"] or result["creation_time"], now)
         if (is_void or is_past) and max(age, 0) >= policy.older_than:
             yield entry, reason

@@ -14,6 +14,7 @@ from .._data.claim import title
 from .._data.holders import JobHolder, Users, readers_of, scheduled_users
 from .._jobs.listing import Entry
 from .._jobs.model.output import RUN_STAMP, run_of_folder
+from .._jobs.model.record import sub_paths_of
 from .._jobs.runs.holds import Place
 from .._jobs.runs.run import Run
 from .._jobs.runs.store import list_runs
@@ -142,7 +143,5 @@ def _of_job(holder: JobHolder, claim: Object, reason: str) -> _Referrer:
 
 
 def _of_run(run: Run) -> _Referrer:
-    holders: Iterable[Object] = (run.identity, *run.identity["roles"].values())
-    mounts = (mount for holder in holders for mount in (holder.get("data") or {}).values())
-    places = [(mount["claim"], mount["sub_path"]) for mount in mounts if mount.get("sub_path")]
+    places = sub_paths_of(run.identity)
     return _Referrer(f"the run {run.run_name} was made from it", run.run_name, json.dumps(run.identity), places)

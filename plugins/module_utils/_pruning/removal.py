@@ -95,10 +95,11 @@ class Pruning:
         self._persisting(partial(self._with_folders, claim, session, links), links)
 
     def _with_folders(self, claim: str, session: Session, links: Links, found: Survey) -> None:
-        for newest in (entry.run for entry in unsearched(found.entries) if entry.run and entry.run.claim == claim):
+        if newest := [entry.run for entry in unsearched(found.entries) if entry.run and entry.run.claim == claim]:
             known = {entry.result["run_name"] for entry in found.entries}
-            names = session.ask("names", folder=RUNS_FOLDER)["names"]
-            record_lost(self.client, newest, [name for name in names if name not in known])
+            unknown = sorted(set(session.ask("names", folder=RUNS_FOLDER)["names"]) - known)
+            for run in newest:
+                record_lost(self.client, run, unknown)
             raise _OutdatedError
         entries = [each for each in filter(self._loses_folder, found.doomed) if each.run and each.run.claim == claim]
         self._require_records(entries)

@@ -75,7 +75,8 @@ def test_jobs_a_schedule_and_a_dataset_are_taken_over(release, play, tasks, name
     before = objects()
 
     assert play(connection=proxy.connection) == (0, 1)
-    assert proxy.requests and not proxy.writes
+    # The dataset role notes its digest on the claim.
+    assert [request.path.partition("?")[0].rpartition("/")[2] for request in proxy.writes] == ["data"]
     assert objects() == before
 
     # The release's own supervisors go on, and obey today's modules.

@@ -164,10 +164,12 @@ def test_the_digest_changes_with_what_runs_the_step_again(digest, namespace):
 
 @pytest.mark.slow
 def test_the_digest_of_a_release_outlasts_its_job(digest, release, namespace):
-    old = digest(release=release, env={"WORDS": "déjà"})
+    step = {"env": {"WORDS": "déjà"}, "service_account": "default"}
+    old = digest(release=release, **step)
+    assert digest(**step) == old
     namespace.kubectl("delete", "job", "data-prepare")
 
-    assert digest(env={"WORDS": "déjà"})[0] == old[0]
+    assert digest(**step)[0] == old[0]
 
 
 @pytest.mark.slow

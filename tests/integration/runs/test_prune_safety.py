@@ -35,6 +35,9 @@ def test_failures_do_not_push_out_the_only_good_model(lab):
     assert lab.train("good", command=FAILING)["job"]["run_name"] == good["run_name"]
     assert good["run_name"] in lab.prune(keep_last=0, check=True)
 
+    lab.train(output=None, command="true")  # A success that leaves no model.
+    assert good["run_name"] not in lab.prune()
+
 
 def test_every_run_of_a_loop_under_one_name_is_spared(lab):
     for _round in range(2):
@@ -118,6 +121,7 @@ def test_no_reader_offers_a_run_that_a_killed_prune_has_half_deleted(lab, proxy,
     for module, options in (
         ("model_server", lab.server(half["output"])),
         ("tfjob", lab.job(name="tune", data=[reading(half)])),
+        ("tfjob", lab.job(name="tune", data={"runs": "/claim"}, command=f"cat /claim/{half['output']['path']}/model")),
         ("pvc_fetch", {"name": "runs", "path": half["output"]["path"], "dest": str(tmp_path / "model")}),
     ):
         assert "job_prune is deleting" in lab.tasks.fails(module, **options)["msg"]
@@ -145,6 +149,17 @@ def test_the_folder_of_a_tick_whose_job_went_unseen_is_reached(lab):
     started = lab.pods_started()
     assert (lab.prune(), lab.pods_started()) == ([], started)
     assert lab.folders() == sorted(["train-20260131", "train-notes", last])
+
+
+@pytest.mark.slow
+def test_a_prune_reaches_over_many_schedules(lab):
+    names = [f"s{number}" for number in range(21)]
+    for name in names:
+        lab.tasks.ok("cron_tfjob", **lab.job(name=name, schedule="0 2 29 2 *", wait=False))
+        lab.namespace.kubectl("create", "job", f"{name}-now", f"--from=cronjob/{name}")
+    lab.tasks.ok("job_info", label_selectors=["kubetrain.io/cron"], wait=True)
+
+    assert len(lab.prune(names=names, keep_last=0)) == len(names)
 
 
 @pytest.mark.slow

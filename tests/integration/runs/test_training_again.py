@@ -8,7 +8,7 @@ import pytest
 import yaml
 from support.cluster import eventually
 from support.interruptions import delete
-from support.releases import changes, newest_is_quick
+from support.releases import changes, from_1_1_on, newest_is_quick
 from support.runs import TRAIN
 
 COUNT = "cat /data/* | wc -l >/dev/termination-log"
@@ -122,6 +122,23 @@ def test_a_run_of_an_earlier_release_is_current_until_the_next_change(release, l
     assert [play(1), play(2), play(2)] == [0, 1 + len(jobs), 0]
 
 
+@pytest.mark.slow
+@from_1_1_on
+def test_a_job_that_runs_during_the_upgrade_notices_the_next_data_and_loses_its_ttl(release, lab, load, tmp_path):
+    load(1)
+    expiring = {"ttl_seconds_after_finished": 0, "wait": False}
+    job = counting(lab, command=f"until [ -e /data/go ]; do sleep 0.3; done; {COUNT}", **expiring)
+    play = [("tfjob", job), ("cron_tfjob", lab.job(name="nightly", schedule="0 2 29 2 *", **expiring))]
+    assert [changes(tmp_path, play, {"namespace": lab.namespace.name}, by) for by in (release, None)] == [2, 0]
+    assert not any("ttlSecondsAfterFinished" in str(each["spec"]) for each in lab.namespace.list("jobs,cronjobs"))
+    lab.sh("touch sets/train/go")
+    lab.tasks.ok("job_info", name="train", wait=True)
+
+    load(2)
+
+    assert lab.tasks.ok("tfjob", **job)["action"] == "replaced"
+
+
 def test_an_unchanged_task_asks_once_for_each_claim(lab, load, proxy):
     load(1)
     lab.namespace.claim("other")
@@ -163,6 +180,17 @@ def test_a_folder_that_is_only_read_must_exist_and_is_never_made(lab):
 
     assert (lab.sh("ls sets"), lab.namespace.names("jobs,cronjobs", "kubetrain.io/job")) == ("train\n", [])
     assert lab.tasks.ok("tfjob", **counting(lab))["job"]["outputs"] == 1
+
+
+@pytest.mark.slow
+def test_a_job_that_fills_its_quota_is_replaced_without_a_look_at_the_folder_that_it_reads(lab):
+    lab.sh("mkdir -p sets/train")
+    job = counting(lab, command="trap 'exit 143' TERM; sleep 600 & wait", wait_for="running", wait_timeout=60)
+    lab.tasks.ok("tfjob", **job)
+    lab.namespace.kubectl("create", "quota", "full", "--hard=pods=1")
+    eventually(lambda: lab.namespace.get("resourcequota", "full")["status"].get("used"), "the quota to count")
+
+    assert lab.tasks.ok("tfjob", **job, run_key="new", replace="always")["action"] == "replaced"
 
 
 def test_resources_placement_and_retries_never_train_a_succeeded_job_again(tfjob):

@@ -57,6 +57,12 @@ def run_of_folder(path: str) -> str | None:
     return name if top == RUNS_FOLDER and re.fullmatch(r"[a-z0-9][-a-z0-9.]{0,99}", name) else None
 
 
+def folders_named_in(text: str) -> list[str]:
+    """Those of runs, as a command may name one under a mount of the whole claim."""
+    names = re.findall(rf"\b{RUNS_FOLDER}/([-a-z0-9]+)", text)
+    return [folder_of(name) for name in dict.fromkeys(names) if job_of_run(name)]
+
+
 def job_of_run(text: str) -> str | None:
     """The name of the run's job; None if this is no run's name."""
     found = _RUN_NAME.fullmatch(text)

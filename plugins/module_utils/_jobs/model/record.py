@@ -41,6 +41,12 @@ class Record:
         }
 
 
+def sub_paths_of(identity: Object) -> list[tuple[str, str]]:
+    """Each that `data` names, with its claim."""
+    mounts = (mount for each in (identity, *identity["roles"].values()) for mount in (each.get("data") or {}).values())
+    return [(mount["claim"], mount["sub_path"]) for mount in mounts if mount.get("sub_path")]
+
+
 def anchor_metadata(intent: Intent[Any], run_name: str | None, labels: dict[str, str] | None = None) -> Object:
     """The metadata of a job's anchor, with its record. `labels` are the backend's; the user's win over them."""
     identity = sealed(intent.identity)

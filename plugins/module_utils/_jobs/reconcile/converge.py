@@ -3,6 +3,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field, replace
@@ -18,16 +19,19 @@ from ..model.backend import Adjustment, Backend
 from ..model.inputs import Inputs
 from ..model.intent import Consent, Intent
 from ..model.job import Job, JobKind
+from ..model.output import folders_named_in
+from ..model.record import sub_paths_of
 from ..model.state import SUSPENDED
 from ..model.writes import CreateAnchor, Delete, RemoveAnchor
 from ..observe.looking import look_at
-from ..runs.holds import BeingPrunedError, holding
+from ..runs.holds import BeingPrunedError, Place, holding
 from ..runs.run import Run
 from ..runs.store import note_recall
 from .apply import Application, LostRaceError
 from .choice import choose
 from .companions import Owner
 from .course import Course, course_of
+from .expiry import spare_outcome
 from .folders import require_folders
 from .inputs import InputReader, note_inputs
 from .lookup import find_job
@@ -160,7 +164,8 @@ class Converger:
         starts = job.state.phase == SUSPENDED and not (job.state.start_time or intent.live.suspended)
         with self._mounting(intent) if plan.rendered or starts else nullcontext():
             outcome = self._carry_out(metered(self.client, plan) if intent.live.suspended else plan)
-        if not (self.check_mode or intent.timing):
+        if not self.check_mode:
+            spare_outcome(self.client, outcome.job or job)
             note_inputs(self.client, job, past, course.inputs)
         return outcome
 
@@ -184,16 +189,21 @@ class Converger:
             self.progress(f"{intent} is out of date: {', '.join(course.changed_inputs)} changed")
         choice = choose(self.client, self.kind, self.requested, intent, job)
         plan = plan_new(survey_new(self.client, self.kind, choice, job, course.resumption))
-        with self._holding_own(intent, course.resumption, past), self._mounting(intent):
+        # A probe might find no room beside the job that this one replaces.
+        has_run = job and job.state.start_time and (course.resumption or not job.state.finished)
+        in_use = sub_paths_of(job.record.identity) if has_run and job and job.record else []
+        with self._holding_own(intent, course.resumption, past), self._mounting(intent, in_use):
             return self._carry_out(plan)
 
     @contextmanager
-    def _mounting(self, intent: Intent[Any]) -> Iterator[None]:
+    def _mounting(self, intent: Intent[Any], in_use: Sequence[Place] = ()) -> Iterator[None]:
         """The folders that its pods are going to read are there, and no prune takes them before it sees the job."""
-        places = [(mount.claim, mount.sub_path or "") for mount in intent.claim_mounts]
+        mounts, named = intent.claim_mounts, folders_named_in(json.dumps(intent.identity))
+        places = [(mount.claim, path) for mount in mounts for path in (mount.sub_path or "", *named)]
         with holding(self.client, str(intent), places, self.check_mode) as runs:
             if not (self.check_mode or intent.live.suspended):
-                require_folders(self.client, intent, runs.values(), self.timeout, self.progress)
+                trained = ((run.claim, run.folder) for run in runs.values() if run.succeeded)
+                require_folders(self.client, intent, [*in_use, *trained], self.timeout, self.progress)
             yield
 
     @contextmanager

@@ -113,7 +113,7 @@ def course_of(intent: Intent[Any], job: Job | None, past: Past, look: Look, curr
         return Course(keeps=True)
     of_job = _of_job(intent, job, past, look) if job else None
     if of_job and of_job.stage is Stage.UNFINISHED and of_job.step(intent) is KEEP:
-        return Course(keeps=True, inputs=of_job.source.inputs)
+        return Course(keeps=True, inputs=current() if of_job.source.inputs == Inputs() else of_job.source.inputs)
     records = (run for run in past.of_recipe(intent) if not (of_job and run.run_name == of_job.source.run_name))
     own, changed = _own_run(intent, of_job, [_of_record(intent, run) for run in records], current())
     step = own.step(intent) if own else START

@@ -4,14 +4,29 @@
 from __future__ import annotations
 
 from ..._kube.client import Client, ignoring
-from ..._kube.resources import POD, dig
+from ..._kube.resources import POD, Object, dig, without_empty
 from ..._programs.common.names import VERDICT_ANNOTATION
 from ..._programs.common.objects import is_deleted
 from ..._programs.common.times import later, now
+from ..model.job import Job
 from ..observe.evidence import keep_evidence
 from ..observe.logs import job_secrets, with_logs
 from ..observe.status import Observation
 from ..runs.run import RECORDED_LINES
+
+
+def spare_outcome(client: Client, job: Job) -> None:
+    """Takes the TTL off an anchor that was stored with one. It is no change to what the task asked for."""
+    patch = _without_ttl(job.anchor["spec"]) if job.output or not job.kind.runs else {}
+    if patch:
+        with ignoring(403, 404, 409, 422):
+            client.patch(job.backend.resource, job.namespace, job.name, {"metadata": {"uid": job.uid}, "spec": patch})
+
+
+def _without_ttl(spec: Object) -> Object:
+    """Each backend and schedule has it at another depth."""
+    nested = {key: _without_ttl(value) for key, value in spec.items() if isinstance(value, dict)}
+    return without_empty(nested) | dict.fromkeys(spec.keys() & {"ttlSecondsAfterFinished"})
 
 
 def expire_pods(client: Client, seen: Observation) -> None:

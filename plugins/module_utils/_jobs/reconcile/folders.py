@@ -4,7 +4,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Collection
 from contextlib import suppress
 from typing import Any
 
@@ -18,21 +18,21 @@ from ..._pods.volumes import claim_mounts_of
 from ..._programs.loader.problem import Problem
 from ..._programs.loader.tree import is_under
 from ..model.intent import Intent
-from ..runs.run import Run
+from ..runs.holds import Place
 
 
 def require_folders(
-    client: Client, intent: Intent[Any], runs: Iterable[Run], timeout: int | None, progress: Progress
+    client: Client, intent: Intent[Any], present: Collection[Place], timeout: int | None, progress: Progress
 ) -> None:
-    """`runs` are those that it mounts. A pod looks only where neither they nor the claim's receipt can tell."""
-    mounts, trained = intent.claim_mounts, [run for run in runs if run.succeeded]
+    """A pod looks only for those that are neither known to be `present` nor in the claim's receipt."""
+    mounts = intent.claim_mounts
     for name in sorted({mount.claim for mount in mounts if mount.read_only and mount.sub_path}):
         claim: Object | None = {}
         with ignoring(403):
             claim = client.get(CLAIM, client.namespace, name)
         own = [mount for mount in mounts if mount.claim == name and mount.sub_path]
         known = [str(mount.sub_path) for mount in own if not mount.read_only]
-        known += [*_loaded(claim), *(run.folder for run in trained if run.is_on(claim))] if claim else []
+        known += [*_loaded(claim), *(path for of, path in present if of == name)] if claim else []
         wanted = {str(mount.sub_path) for mount in own}
         paths = sorted(path for path in wanted if not any(is_under(each, path) for each in known))
         missing = paths if claim is None else []
