@@ -21,7 +21,8 @@ breaking_changes:
   - >-
     job_prune - without ``delete_outputs`` a run's ConfigMap stays, out of the history, so that a later prune can reach its folder.
     With ``delete_outputs`` it also reaches the folders of a schedule's runs that have no record, which ``--check`` cannot list. Move a
-    folder that you want to keep out of ``runs/``, also one that an earlier prune has left. With ``delete_outputs`` the account must be able to list Jobs and CronJobs.
+    folder that you want to keep out of ``runs/``, also one that an earlier prune has left.
+    With ``delete_outputs`` the account must be able to list Jobs and CronJobs.
   - >-
     pvc_data and dataset role - the data under a job that an interruption has stopped is not replaced until that job has finished. Where one
     playbook loads and then trains, give the job ``on_interruption`` ``resume``, so that it finishes by itself; or run its task alone, or remove it.
