@@ -65,7 +65,7 @@ def test_the_tasks_environment_and_check_mode_are_honoured(tfjob, tmp_path):
     assert tfjob.anchor is None
 
 
-def test_no_log_silences_progress_and_cluster_text_is_never_templated(tfjob, tmp_path):
+def test_no_log_silences_progress_and_cluster_text_is_never_templated(tfjob, tmp_path, tmp_path_factory):
     command = 'echo visible-only-in-the-pod; echo \'{"x": "{{ 6 * 7 }}"}\' > /dev/termination-log; sleep 2'
     job = untemplated(tfjob.options(command=command, wait=True))
     tasks = [
@@ -73,8 +73,7 @@ def test_no_log_silences_progress_and_cluster_text_is_never_templated(tfjob, tmp
         {"ansible.builtin.debug": {"msg": "got {{ done.job.outputs.x }}"}},
     ]
     defaults = {"group/kubetrain.core.all": {"namespace": tfjob.namespace.name}}
-    scratch = tmp_path / "tmp"
-    scratch.mkdir()
+    scratch = tmp_path_factory.mktemp("t")  # Ansible makes a socket there, whose path has at most 107 bytes.
     done = run_playbook(write_playbook(tmp_path, tasks, module_defaults=defaults), "-vvv", env={"TMPDIR": str(scratch)})
 
     assert "got {{ 6 * 7 }}" in done.stdout

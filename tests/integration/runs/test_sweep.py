@@ -82,7 +82,7 @@ def test_suspended_points_are_all_made_and_then_read_in_a_few_requests(lab, swee
     again = lab.tasks.ok("sweep", **options)
 
     assert {point["job"]["phase"] for point in made["points"]} == {"Suspended"}
-    assert (again["changed"], len(proxy.requests), lab.pods_started()) == (False, 2, 0)
+    assert (again["changed"], len(proxy.requests), lab.pods_started()) == (False, 3, 0)  # Jobs, pods and the claim.
     assert lab.tasks.ok("sweep", name="search", state="absent", check=True)["changed"]
     assert len(lab.namespace.names("jobs")) == 20
     lab.tasks.ok("sweep", name="search", state="absent")
