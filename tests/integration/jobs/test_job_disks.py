@@ -38,7 +38,7 @@ def test_tensorboard_switched_on_later_gives_the_disk_up_to_the_next_run(nodes, 
     tfjob.ok(**options, node_selector=on(nodes.second), tensorboard=True)
     eventually(lambda: any(pod["status"]["phase"] == "Running" for pod in tfjob.pods("tensorboard")), "TensorBoard")
 
-    done = tfjob.ok(**options, node_selector=on(nodes.third), tensorboard=True)
+    done = tfjob.ok(**options, node_selector=on(nodes.third), tensorboard=True, run_key="next")
 
     assert [pod["node"] for pod in done["job"]["pods"]] == [nodes.third]
     namespace.kubectl("rollout", "status", "deployment/train-tensorboard", "--timeout=180s")
