@@ -69,6 +69,7 @@ def plan_change(
     held = {record: volume.manifest(record) for record in volume.records()}
     wanted = {order.key for order in orders}
     leaving = _leaving(held, orders, staged)
+    replaced = {record: held[record] for record in leaving}
     staying = {record: manifest for record, manifest in held.items() if record not in leaving}
     _check_overlaps(staged, {record: manifest for record, manifest in staying.items() if record.key in wanted})
 
@@ -81,7 +82,7 @@ def plan_change(
             change.warnings.append(_check_room_beside(source, neighbours))
         elif not (dest or any(map(source.order.continues, held))):
             change.warnings += _mixing_at_root(source, {r: m for r, m in neighbours.items() if r.key not in wanted})
-        _check_same_choice(source, {record: held[record] for record in leaving})
+        _check_same_choice(source, replaced)
     for order in orders:
         is_shared = order.dest and any(record.dest == order.dest for record in staying)
         tasks.setdefault(order.dest, order.key[:8] if is_shared else "")
@@ -160,7 +161,7 @@ def _check_room_beside(source: Staged, neighbours: dict[Record, Manifest]) -> st
     """In one folder, a new version would mix with the old, and nothing tells it from more data. Returns a warning."""
     order = source.order
     for record, manifest in neighbours.items():
-        if shared := _folders_reaching(source.manifest, manifest) | _folders_reaching(manifest, source.manifest):
+        if shared := _shared_folders(source.manifest, manifest):
             raise Problem(
                 f"{order.origin} would mix its files with those of {record.origin} in {min(shared)!r}. "
                 "To keep both, list both in one task. To keep only the new one, give it replace: true."
@@ -174,7 +175,7 @@ def _mixing_at_root(source: Staged, neighbours: dict[Record, Manifest]) -> list[
         f"In {min(shared)!r}, the files of {record.origin} stay beside those of {source.order.origin}."
         " If that is a new version of it, give it replace: true."
         for record, manifest in neighbours.items()
-        if (shared := _folders_reaching(source.manifest, manifest) | _folders_reaching(manifest, source.manifest))
+        if (shared := _shared_folders(source.manifest, manifest))
     ]
 
 
@@ -188,6 +189,10 @@ def _check_same_choice(source: Staged, leaving: dict[Record, Manifest]) -> None:
                 f"it would remove the other files of {record.origin} in {record.dest or '.'}, such as {min(files)!r}. "
                 "To keep both, include both in one source. To keep only the new ones, give it replace: true."
             )
+
+
+def _shared_folders(one: Manifest, other: Manifest) -> set[str]:
+    return _folders_reaching(one, other) | _folders_reaching(other, one)
 
 
 def _folders_reaching(manifest: Manifest, other: Manifest) -> set[str]:
