@@ -184,6 +184,11 @@ class Intent(Generic[Own]):
         return None if self.run_name or self.output else self.policy.ttl_seconds_after_finished
 
     @property
+    def pods_ttl(self) -> int | None:
+        """That of the pods alone, where the anchor stays."""
+        return self.policy.ttl_seconds_after_finished if self.own_ttl is None else None
+
+    @property
     def pod_count(self) -> int:
         return sum(map(self.size, self.roles))
 

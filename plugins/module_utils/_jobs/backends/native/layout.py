@@ -28,7 +28,7 @@ def wants_supervisor(workload: Workload) -> bool:
     intent = workload.intent
     to_resume = intent.resumes and (workload.prefers_supervisor or bool(intent.live.on_interruption))
     to_fail = workload.prefers_supervisor and replaces_against_orders(workload)
-    to_expire = intent.policy.ttl_seconds_after_finished != intent.own_ttl
+    to_expire = intent.pods_ttl is not None
     return to_resume or to_fail or to_expire or any(group.restart_policy == "ExitCode" for group in workload.groups)
 
 

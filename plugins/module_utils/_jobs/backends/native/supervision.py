@@ -67,8 +67,8 @@ def _policies(workload: Workload, roles: dict[str, Object]) -> Object:
     policies: Object = {"clean": intent.policy.clean_pod_policy, "deciders": deciders, "mask": secrets}
     policies["rules"] = {group.role: as_record(_rules(workload, group, roles[group.role])) for group in workload.groups}
     policies["resumes"] = intent.policy.backoff_limit != 0
-    if intent.policy.ttl_seconds_after_finished != intent.own_ttl:
-        policies["ttl"] = intent.policy.ttl_seconds_after_finished
+    if intent.pods_ttl is not None:
+        policies["ttl"] = intent.pods_ttl
     if workload.shared_config_map:
         policies["config_map"] = workload.shared_config_map
         if sync and sync.mode == "git":
