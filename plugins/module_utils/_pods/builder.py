@@ -9,10 +9,11 @@ from .._core.errors import InputError
 from .._kube.resources import Object, dig, without_empty
 from .._programs.common.names import ROLE_LABEL
 from .code_sync import code_sync
+from .disruption import AUTOSCALER_ANNOTATIONS, leaving_lost_nodes
 from .helper_pods import NO_SIDECAR_ANNOTATIONS, NO_SIDECAR_LABELS
 from .recipe import PodRecipe
+from .runner import shell_command
 from .settings import GPU_RESOURCE, PodSettings
-from .stopping import AUTOSCALER_ANNOTATIONS, leaving_lost_nodes, shell_command
 from .templates import literal, main_container, merge_template, variable
 from .volumes import mounted
 

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from ansible_collections.kubetrain.core.plugins.module_utils._jobs.backends.elastic_operator import scalers
-from ansible_collections.kubetrain.core.plugins.module_utils._pods.stopping import AUTOSCALER_ANNOTATIONS
+from ansible_collections.kubetrain.core.plugins.module_utils._pods.disruption import AUTOSCALER_ANNOTATIONS
 from support.cluster import eventually
 from support.crds import ET_OPERATOR, installed, needs_upstream_schemas
 from support.elastic import DISCOVERY, DOCUMENT_COMMAND, FAULTS

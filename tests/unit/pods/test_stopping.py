@@ -6,7 +6,7 @@ import sys
 
 import pytest
 from ansible_collections.kubetrain.core.plugins.module_utils._core.errors import InputError
-from ansible_collections.kubetrain.core.plugins.module_utils._pods.stopping import shell_command
+from ansible_collections.kubetrain.core.plugins.module_utils._pods.runner import shell_command
 from support.intents import intent_of, render
 
 TRAINER = """

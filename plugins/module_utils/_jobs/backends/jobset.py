@@ -8,7 +8,8 @@ from dataclasses import replace
 
 from ..._core.errors import InputError
 from ..._kube.resources import Object, Resource, dig, without_empty
-from ..._pods.stopping import is_relayed, leaving_lost_nodes, never_finished_by_a_stop
+from ..._pods.disruption import leaving_lost_nodes
+from ..._pods.runner import has_runner, with_runner
 from ..._pods.templates import field_variable, merge_template, template_gpus
 from ..._programs.common.names import ATTEMPT_VARIABLE, JOBSET_PREFIX
 from ..._programs.common.objects import true_condition
@@ -129,7 +130,7 @@ def _retries(workload: Workload) -> int:
 
 def _restarts_freely(workload: Workload) -> bool:
     """A Job that tells an eviction from a crash takes any exit with 0 for success, so ours must be the last word."""
-    return workload.intent.resumes and all(is_relayed(_pod(workload, group, "")) for group in workload.groups)
+    return workload.intent.resumes and all(has_runner(_pod(workload, group, "")) for group in workload.groups)
 
 
 def _pod(workload: Workload, group: Group, run_name: str | None) -> Object:
@@ -137,7 +138,7 @@ def _pod(workload: Workload, group: Group, run_name: str | None) -> Object:
     name, attempt = run_variables(run_name, _NAME_LABEL, number)
     # JobSet counts from 0, and an attempt's number must never fall.
     counted = field_variable(ATTEMPT_VARIABLE, f"metadata.labels['{JOBSET_PREFIX}restart-attempt']")
-    return never_finished_by_a_stop(indexed_jobs.indexed_pod(workload, group, [name, attempt if number else counted]))
+    return with_runner(indexed_jobs.indexed_pod(workload, group, [name, attempt if number else counted]))
 
 
 def _replicated_job(workload: Workload, group: Group, run_name: str | None, fit: Fit, is_free: bool) -> Object:

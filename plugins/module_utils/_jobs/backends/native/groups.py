@@ -5,8 +5,9 @@ from __future__ import annotations
 
 from ...._kube.resources import JOB, STATEFUL_SET, Object, Resource, dig, without_empty
 from ...._pods.code_sync import with_pinned_commit
+from ...._pods.disruption import leaving_lost_nodes
 from ...._pods.helper_pods import UNPRIVILEGED_USER
-from ...._pods.stopping import leaving_lost_nodes, never_finished_by_a_stop
+from ...._pods.runner import with_runner
 from ...._pods.templates import merge_template
 from ...._programs.common.names import ANCHOR_LABEL, COMMIT_KEY, JOB_LABEL, ROLE_LABEL
 from ...model.backend import Fit
@@ -38,7 +39,7 @@ def _pod(workload: Workload, group: Group, run_name: str | None) -> Object:
     else:
         run = run_variables(run_name, "batch.kubernetes.io/job-name", workload.intent.ledger.number)
     pod = indexed_jobs.indexed_pod(workload, group, run)
-    pod = pod if group.serves else never_finished_by_a_stop(pod)
+    pod = pod if group.serves else with_runner(pod)
     if supervised and workload.intent.resumes:
         pod = leaving_lost_nodes(pod, indexed_jobs.NODE_LOSS_SECONDS)
     if workload.shared_config_map:

@@ -9,7 +9,7 @@ from ...._core.errors import InputError
 from ...._core.records import as_record
 from ...._core.secrets import secrets_in
 from ...._kube.resources import Object
-from ...._pods.stopping import leaving_lost_nodes
+from ...._pods.disruption import leaving_lost_nodes
 from ...._pods.templates import field_variable, literal, template_gpus, variable
 from ...._programs.common.names import PLAN_VARIABLE, ROLE_VARIABLE_PREFIX, SUPERVISOR_ROLE
 from ...._programs.supervisor import main as program

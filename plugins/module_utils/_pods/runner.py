@@ -8,13 +8,8 @@ import re
 from .._kube.resources import Object, dig
 from .templates import literal, main_container, merge_template
 
-AUTOSCALER_ANNOTATIONS = {
-    "cluster-autoscaler.kubernetes.io/safe-to-evict": "false",
-    "karpenter.sh/do-not-disrupt": "true",
-}
 #: Long enough for the Job controller to see a deletion before the pod can exit 0.
 LINGER_SECONDS = 3
-_LOSS_TAINTS = ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable")
 
 # A shell passes no signal on. This one tells the script and, through shells, the programs that it runs, but not their
 # children, which are theirs to stop. tee stays, or a trainer that saves would write to a broken pipe.
@@ -59,7 +54,7 @@ def shell_command(script: str) -> list[str]:
     return ["/bin/sh", "-c", _RELAY, "sh", "/bin/sh", "-e", "-c", script, "sh"]
 
 
-def never_finished_by_a_stop(pod: Object) -> Object:
+def with_runner(pod: Object) -> Object:
     """To a Job, a pod that exits 0 at once on SIGTERM has succeeded. One with a relay exits 143; any other waits."""
     container, grace = main_container(pod), pod["spec"].get("terminationGracePeriodSeconds")
     command = container.get("command") or [""]
@@ -78,15 +73,6 @@ def never_finished_by_a_stop(pod: Object) -> Object:
     return dict(merge_template(pod, {"spec": spec}))
 
 
-def is_relayed(pod: Object) -> bool:
+def has_runner(pod: Object) -> bool:
     """Whether it exits 143 when it is told to stop, whatever its program does."""
     return any(literal(relay) in (main_container(pod).get("command") or []) for relay in (_RELAY, _PYTHON_RELAY))
-
-
-def leaving_lost_nodes(pod: Object, seconds: int, insist: bool = False) -> Object:
-    """Unless it insists, a toleration that names one of these taints stays as it is."""
-    others = [item for item in pod["spec"].get("tolerations", []) if not (insist and item.get("key") in _LOSS_TAINTS)]
-    keys = [key for key in _LOSS_TAINTS if all(item.get("key") != key for item in others)]
-    ours = [{"key": key, "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": seconds} for key in keys]
-    # The first that matches counts, and a later one may tolerate everything for ever.
-    return {**pod, "spec": {**pod["spec"], "tolerations": [*ours, *others]}}
