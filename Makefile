@@ -37,7 +37,7 @@ MOLECULE = $(if $(strip $(1)),$(WITH_CLUSTER) molecule test --workers=$(2) $(add
 PYTEST = $(WITH_CLUSTER) pytest tests/integration$(3) -m "$(1)" -n $(2) --dist loadgroup $(PYTEST_ARGS) $(ALLOW_EMPTY)
 
 .PHONY: help tools cluster cluster-down crds test-images demo lint unit integration molecule test-all $(PARTS) test-live \
-	bench docs manifests stored-state build .in-turn .disruptive .integration .lifecycle .gpu-scenarios .scenarios
+	bench docs manifests scripts stored-state build .in-turn .disruptive .integration .lifecycle .gpu-scenarios .scenarios
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-14s %s\n", $$1, $$2 }' Makefile
@@ -70,7 +70,7 @@ lint: tools ## Check style, types, module documentation and the generated refere
 	$(WITH_TOOLS) python -m tools.lint_workflows
 
 unit: tools ## Run the tests that need no cluster
-	$(WITH_TOOLS) pytest tests/unit tests/release -n auto --maxprocesses $(WORKERS) --dist loadgroup \
+	$(WITH_TOOLS) pytest tests/unit tests/simulation tests/release -n auto --maxprocesses $(WORKERS) --dist loadgroup \
 		-m "not disruptive $(SPEED)" $(PYTEST_ARGS) $(ALLOW_EMPTY)
 
 integration: test-images ## Run the tests that need the cluster
@@ -129,6 +129,9 @@ docs: tools ## Generate docs/reference/ from the modules and roles
 
 manifests: tools ## Record anew what the job modules write, after changing that on purpose
 	$(WITH_TOOLS) python -m tools.manifests
+
+scripts: tools ## Write anew what happens in the simulation's scripts, after changing that on purpose
+	$(WITH_TOOLS) cd tests && python -m simulation
 
 stored-state: test-images ## Record what this version stores, for later ones to be tested against
 	$(WITH_CLUSTER) cd tests && python -m stored_state

@@ -1,0 +1,102 @@
+"""All that the simulation takes from the product. No other file of it imports any."""
+
+import contextlib
+import functools
+import json
+import os
+import time
+from types import SimpleNamespace
+from unittest import mock
+
+from ansible_collections.kubetrain.core.plugins.module_utils._programs.common import causes, times
+from ansible_collections.kubetrain.core.plugins.module_utils._programs.common.api import NETWORK_ERRORS
+from ansible_collections.kubetrain.core.plugins.module_utils._programs.supervisor import main, recovery, seats, staffing
+from support.intents import intent_of, render
+
+from .clock import EPOCH
+from .jobs import SHAPES
+from .objects import name_of, owner_of
+
+NAME = "train"
+EXIT_INTERRUPTED, HANDOVER_SECONDS = main.EXIT_INTERRUPTED, main.HANDOVER_SECONDS
+_parse_time = functools.lru_cache(4096)(time.strptime)
+
+
+def anchor_of(job):
+    return _rendered(SHAPES[job.shape].module, json.dumps(job.options))
+
+
+@functools.cache
+def _rendered(module, options):
+    return render(intent_of(module, name=NAME, **json.loads(options))).anchor
+
+
+def first_workloads(anchor):
+    """What the task creates after the anchor."""
+    return []
+
+
+@contextlib.contextmanager
+def running_on(clock):
+    """Gives the product this clock, and keeps it quiet."""
+
+    def gmtime(seconds=None):
+        return time.gmtime(EPOCH + clock.now if seconds is None else seconds)
+
+    simulated = SimpleNamespace(gmtime=gmtime, strftime=time.strftime, strptime=_parse_time)
+    with mock.patch.object(times, "time", simulated), mock.patch.object(main, "say", lambda _: None):
+        yield
+
+
+def supervisor_in(pod, api):
+    env = {each["name"]: each.get("value", "").replace("$$", "$") for each in pod["spec"]["containers"][0]["env"]}
+    env.update(KUBETRAIN_JOB_NAME=owner_of(pod)["name"], KUBETRAIN_JOB_UID=owner_of(pod)["uid"])
+    os.environ["KUBETRAIN_POD_NAME"] = name_of(pod)
+    try:
+        return main.Supervisor(api, main.Assignment.from_environment(env))
+    finally:
+        del os.environ["KUBETRAIN_POD_NAME"]
+
+
+def take_step(supervisor):
+    """One turn of `Supervisor.run`: its exit code if it ends, and after how many seconds it looks again unasked."""
+    supervisor.changed.clear()
+    try:
+        decision = supervisor.step()
+    except recovery.UndecidedError:
+        return None, 2
+    except NETWORK_ERRORS as error:
+        if not isinstance(error, OSError):
+            raise
+        if main.is_silence(error):
+            supervisor.silence.note_own(times.now())
+        return None, 2
+    return decision.exit_code, 2 if decision.is_waiting else 30
+
+
+def _trusts_every_exit_0(monkeypatch):
+    monkeypatch.setattr(
+        seats, "loss_of", lambda pod: None if pod["status"]["phase"] != "Failed" else causes.loss_of(pod)
+    )
+
+
+def _never_forces_a_pod_out(monkeypatch):
+    monkeypatch.setattr(causes, "is_stranded", lambda _pod, _now: False)
+    monkeypatch.setattr(staffing, "is_stranded", lambda _pod, _now: False)
+
+
+def _does_not_wait_for_old_pods(monkeypatch):
+    monkeypatch.setattr(staffing, "is_stranded", lambda _pod, _now: True)
+
+
+def _charges_every_crash(monkeypatch):
+    monkeypatch.setattr(recovery, "_excusing", lambda crashes, *_: crashes)
+
+
+#: Faults to put in on purpose, each with the invariant that it breaks.
+FAULTS = {
+    _trusts_every_exit_0: "false success",
+    _never_forces_a_pod_out: "stuck job",
+    _does_not_wait_for_old_pods: "second training",
+    _charges_every_crash: "spent retry",
+}
