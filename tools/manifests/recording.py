@@ -18,7 +18,8 @@ FOLDER = Path(__file__).resolve().parents[2] / "tests" / "unit" / "manifests"
 # By name, so that PYTHONPATH can put another release in this one's place.
 _PLUGINS = "ansible_collections.kubetrain.core.plugins"
 _RUN_NAME = re.compile(r"-\d{8}-\d{6}-[0-9a-f]{4}")
-_PROGRAM = "# GNU General Public License"
+#: How a module's source, a bundle, the runner's starter and its fallback begin.
+_PROGRAM = ("# GNU General Public License", "import sys\n", "# kubetrain")
 
 
 def record(module: str, case: Case) -> list[Object]:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from .._core.text import printable
 from .._kube.resources import CLAIM, CONFIG_MAP, SECRET, SERVICE_ACCOUNT, Object, Resource, dig
 from .._programs.common.objects import true_condition
+from .._programs.runner.main import CANNOT_START
 from .single_node import claims_of
 
 _MISSING = re.compile(r'(secret|configmap|persistentvolumeclaim|serviceaccount) "([^"]+)" not found', re.I)
@@ -117,12 +118,17 @@ def events_about(obj: Object, events: Iterable[Object]) -> list[Object]:
 
 def exit_finding(name: str, container: str, ended: Object, restarts: int = 0) -> Finding:
     """Explains a container's `terminated` state."""
-    code, reason = ended.get("exitCode"), ended.get("reason") or "Error"
+    code, reason, message = ended.get("exitCode"), ended.get("reason") or "Error", ended.get("message", "")
     again = f" and has been restarted {restarts} time{'s' * (restarts != 1)}" if restarts else ""
     if reason == "OOMKilled":
         cause, advice = f"{name} ran out of memory (OOMKilled, exit code {code}){again}", "Raise memory, or use less."
     elif reason in ("StartError", "ContainerCannotRun"):
-        cause, advice = f"{name} could not run its command: {ended.get('message', '')}", _EXIT_ADVICE[127]
+        cause, advice = f"{name} could not run its command: {message}", _EXIT_ADVICE[127]
+        if 'python3"' in message:
+            advice += " A list that starts with a launcher, such as torchrun, needs python3; a string does not."
+    elif code in (126, 127) and message.startswith(CANNOT_START):
+        cause = f"{name} could not run its command: {message.removeprefix(CANNOT_START)}"
+        reason, advice = "StartError", _EXIT_ADVICE[code]
     else:
         cause = f"{name} ended with exit code {code} in container {container}{again}"
         advice = _EXIT_ADVICE.get(code or 0, "Read its log, and correct the program or its inputs.")

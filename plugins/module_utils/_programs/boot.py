@@ -1,36 +1,33 @@
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""Starts a program of several modules in a pod. Their sources follow this one on the command line."""
+"""Starts a program of several modules in a pod. It starts the runner too, so it is quick, and runs on Python 3.6."""
 
-from __future__ import annotations
-
-import importlib
-import importlib.abc
-import importlib.util
 import sys
-from typing import Any
+from importlib.machinery import ModuleSpec
+from types import ModuleType
 
 
-class Sources(importlib.abc.MetaPathFinder, importlib.abc.InspectLoader):
+class Sources:
     """Imports from memory, since the pod's file system may be read-only."""
 
-    def __init__(self, sources: dict[str, str]) -> None:
+    def __init__(self, sources: "dict[str, str]") -> None:
         self.sources = sources
 
-    def find_spec(self, fullname: str, path: Any = None, target: Any = None) -> Any:
-        if fullname in self.sources or self.is_package(fullname):
-            return importlib.util.spec_from_loader(fullname, self)
+    def find_spec(self, name: str, path: object = None, target: object = None) -> "ModuleSpec | None":
+        is_package = any(other.startswith(f"{name}.") for other in self.sources)
+        if is_package or name in self.sources:
+            return ModuleSpec(name, self, is_package=is_package)  # type: ignore[arg-type]
         return None
 
-    def is_package(self, fullname: str) -> bool:
-        return any(name.startswith(f"{fullname}.") for name in self.sources)
+    def create_module(self, spec: ModuleSpec) -> None:
+        return None
 
-    def get_source(self, fullname: str) -> str:
-        return self.sources.get(fullname, "")
+    def exec_module(self, module: ModuleType) -> None:
+        exec(compile(self.get_source(module.__name__), module.__name__, "exec"), vars(module))
 
-    def get_code(self, fullname: str) -> Any:
-        return compile(self.get_source(fullname), fullname, "exec", dont_inherit=True)
+    def get_source(self, name: str) -> str:
+        return self.sources.get(name, "")
 
 
-def run(entry: str, sources: dict[str, str]) -> None:
+def run(entry: str, sources: "dict[str, str]") -> None:
     sys.meta_path.insert(0, Sources(sources))
-    importlib.import_module(entry).main(*sys.argv[1:])
+    __import__(entry, fromlist=["main"]).main(*sys.argv[1:])

@@ -1,5 +1,6 @@
 """PyTorchJob files as people write them."""
 
+import os
 import re
 import subprocess
 
@@ -7,6 +8,7 @@ import pytest
 import yaml
 from ansible_collections.kubetrain.core.plugins.module_utils._core.errors import InputError
 from ansible_collections.kubetrain.core.plugins.module_utils._pods.builder import build_pod
+from ansible_collections.kubetrain.core.plugins.module_utils._pods.runner import with_runner
 from support.intents import intent_from, render, workload_of
 from support.pods import as_started
 
@@ -29,7 +31,7 @@ def read(definition, warn=lambda _warning: None, **options):
 
 def started(intent, index=0, group=-1):
     pod = build_pod(workload_of(intent).groups[group].pod)
-    return as_started(pod, KUBETRAIN_INDEX=index, KUBETRAIN_RUN_NAME="run")
+    return as_started(with_runner(pod), PATH=os.environ["PATH"], KUBETRAIN_INDEX=index, KUBETRAIN_RUN_NAME="run")
 
 
 def test_a_master_like_its_workers_is_the_first_of_them():

@@ -1,5 +1,6 @@
 """What a PyTorch pod is told, what is refused, and whose failure came first."""
 
+import os
 import re
 import subprocess
 
@@ -7,6 +8,7 @@ import pytest
 from ansible_collections.kubetrain.core.plugins.module_utils._core.errors import InputError
 from ansible_collections.kubetrain.core.plugins.module_utils._jobs.frameworks.torch import Torch
 from ansible_collections.kubetrain.core.plugins.module_utils._pods.builder import build_pod
+from ansible_collections.kubetrain.core.plugins.module_utils._pods.runner import with_runner
 from support.intents import intent_from, intent_of, render, workload_of
 from support.pods import as_started
 
@@ -77,16 +79,24 @@ def test_there_is_one_volume_of_shared_memory(options, volume):
 
 @pytest.mark.parametrize(("index", "hosts"), [(0, "1"), (1, "0"), (10, "0")])
 def test_only_the_first_elastic_node_hosts_the_rendezvous(index, hosts):
-    built = pod(**{**ELASTIC, "command": ["printenv", "PET_RDZV_CONF", "PET_NNODES"]})
-    words, told = as_started(built, KUBETRAIN_INDEX=index, KUBETRAIN_RUN_NAME="run")
+    built = pod(**{**ELASTIC, "command": "printenv PET_RDZV_CONF PET_NNODES"})
+    words, told = as_started(
+        with_runner(built), PATH=os.environ["PATH"], KUBETRAIN_INDEX=index, KUBETRAIN_RUN_NAME="run"
+    )
 
     printed = subprocess.check_output(words, env=told, text=True).split()
 
     assert (printed[0].split(",")[0], printed[1]) == (f"is_host={hosts}", "1:4")
 
 
-def test_an_elastic_job_without_a_command_is_warned_of():
-    (warning,) = workload_of(intent_of("torchjob", min_nodes=1, max_nodes=2)).warnings
+@pytest.mark.parametrize(("command", "first"), [(["torchrun"], "python3"), (["uv", "run", "torchrun"], "/bin/sh")])
+def test_an_elastic_job_needs_a_shell_only_where_no_python_is_known(command, first):
+    assert with_runner(pod(**{**ELASTIC, "command": command}))["spec"]["containers"][0]["command"][0] == first
+
+
+@pytest.mark.parametrize("command", [None, ["/app/train"]])
+def test_an_elastic_job_without_a_runner_is_warned_of(command):
+    (warning,) = workload_of(intent_of("torchjob", min_nodes=1, max_nodes=2, command=command)).warnings
 
     assert "Give command" in warning
 

@@ -1,12 +1,12 @@
 """A bundled program starts with nothing but a Python."""
 
-import ast
 import subprocess
 import sys
 
 import pytest
-from ansible_collections.kubetrain.core.plugins.module_utils._pods.programs import bundled
+from ansible_collections.kubetrain.core.plugins.module_utils._pods.programs import bundled, bundled_sources
 from ansible_collections.kubetrain.core.plugins.module_utils._programs import end_timer
+from ansible_collections.kubetrain.core.plugins.module_utils._programs.runner import main as runner
 from ansible_collections.kubetrain.core.plugins.module_utils._programs.supervisor import main as supervisor
 
 
@@ -28,12 +28,9 @@ def test_a_traceback_names_the_module():
     assert any("kubetrain.supervisor.main" in line for line in lines)
 
 
-@pytest.mark.parametrize("program", [supervisor, end_timer])
-def test_it_is_far_from_the_128_kib_of_one_argument_and_holds_no_other_program(program):
-    sources = ast.literal_eval(ast.parse(bundled(program)).body[-1].value.args[1])
+@pytest.mark.parametrize(("program", "kib"), [(supervisor, 48), (end_timer, 16), (runner, 12)])
+def test_it_is_far_from_the_128_kib_of_one_argument_and_holds_no_other_program(program, kib):
+    own = program.__name__.split("._programs.")[1].split(".")[0]
 
-    assert len(bundled(program).encode()) < 96 * 1024
-    assert {name.split(".")[1] for name in sources} == {
-        "common",
-        program.__name__.split("._programs.")[1].split(".")[0],
-    }
+    assert len(bundled(program).encode()) < kib * 1024
+    assert {name.split(".")[1] for name in bundled_sources(program)} - {"common", "judge"} == {own}

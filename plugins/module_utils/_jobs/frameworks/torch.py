@@ -14,9 +14,11 @@ from ..._core.task import Params
 from ..._core.tracebacks import Traceback, tracebacks_in
 from ..._kube.resources import Object, without_empty
 from ..._pods.builder import build_pod, has_devices
+from ..._pods.runner import can_have_runner
 from ..._pods.settings import PodSettings, pod_settings
-from ..._pods.templates import literal, main_container, template_gpus, variable
+from ..._pods.templates import main_container, template_gpus, variable
 from ..._programs.common.names import RUN_VARIABLE
+from ..._programs.runner.environment import AFTER_THE_MASTER, ELASTIC, LATER_RANK, PLACE_VARIABLE
 from ..model.framework import Fault, Framework
 from ..model.gang import GANG_OPTIONS, Gang, read_gang
 from ..model.intent import MAX_REPLICAS, Intent, Limits, Role
@@ -37,21 +39,6 @@ ELASTIC_RESTARTS = 5
 ELASTIC_TIMEOUTS = "read_timeout=900,join_timeout=3600,last_call_timeout=10"
 _STATIC_TIMEOUT = "timeout=3600"
 
-# Kubernetes cannot compute a variable, so a shell does. Left to itself, torchrun looks its own name up once, and
-# nobody hosts the rendezvous if DNS is late.
-_HOSTING = """export PET_RDZV_CONF="is_host=$((KUBETRAIN_INDEX == 0))${PET_RDZV_CONF:+,$PET_RDZV_CONF}"
-exec "$@"
-"""
-_LATER_RANK = "@node-rank@"
-_AFTER_THE_MASTER = """rank=$((KUBETRAIN_INDEX + 1))
-export KUBETRAIN_INDEX=$rank RANK=$rank NODE_RANK=$rank PET_NODE_RANK=$rank
-for word; do
-  shift
-  while [ "${word#*@node-rank@}" != "$word" ]; do word=${word%%@node-rank@*}$rank${word#*@node-rank@}; done
-  set -- "$@" "$word"
-done
-exec "$@"
-"""
 _LAUNCHERS = re.compile(r"torchrun|torch\.distributed|accelerate|deepspeed")
 _OF_THE_LAUNCHER = re.compile(r"[\w.]*(ChildFailedError|SignalException)\b")
 _BROKEN_CONNECTION = re.compile(
@@ -127,12 +114,14 @@ class Torch(Framework[TorchOptions]):
             return replace(workload, groups=groups)
         own_host = network.pod_hosts[leader.role].format(index=network.own_index)
         group = _in_an_elastic_world(leader, leader.limits, workload.intent.own, host, own_host)
-        hosting = _starting_with(_HOSTING, group)
+        pod = build_pod(group.pod)
+        if can_have_runner(pod) or any(map(_LAUNCHERS.search, main_container(pod).get("command", []))):
+            return replace(workload, groups=[_adding(group, {PLACE_VARIABLE: ELASTIC})])
         warning = (
-            f"{workload.intent.name} has no command of its own, so its first node hosts the rendezvous only if DNS"
-            " knows it in time. Give command."
+            f"The first node of {workload.intent.name} hosts the rendezvous only if DNS knows it in time. Give command"
+            " as a string, or as a list that starts with torchrun or python."
         )
-        return replace(workload, groups=[hosting or group], warnings=[] if hosting else [warning])
+        return replace(workload, groups=[group], warnings=[warning])
 
     def advice(self, intent: Intent[TorchOptions]) -> Iterator[str]:
         own, pod = intent.own, next(iter(intent.roles.values())).pod
@@ -234,7 +223,7 @@ def _equipped(group: Group) -> Group:
 
 def _in_a_fixed_world(group: Group, intent: Intent[TorchOptions], host: str, own_index: str) -> Group:
     own, follows = intent.own, group.role == WORKER and MASTER in intent.roles
-    rank = own_index if not follows else "1" if group.replicas == 1 else _LATER_RANK
+    rank = own_index if not follows else "1" if group.replicas == 1 else LATER_RANK
     env = {
         **dict.fromkeys(("MASTER_ADDR", "PET_MASTER_ADDR"), host),
         **dict.fromkeys(("MASTER_PORT", "PET_MASTER_PORT"), PORT),
@@ -248,13 +237,12 @@ def _in_a_fixed_world(group: Group, intent: Intent[TorchOptions], host: str, own
     }
     if rank == "1":
         return _adding(group, env, {"spec": {"containers": [{"env": [variable("KUBETRAIN_INDEX", rank)]}]}})
-    placed = _starting_with(_AFTER_THE_MASTER, _adding(group, env)) if follows else _adding(group, env)
-    if placed is None:
+    if follows and not main_container(build_pod(group.pod)).get("command"):
         raise InputError(
             f"The Master and the Workers of {intent.name} differ, and the Workers have no command before which their"
             " rank could be set. Give command, or make the two templates the same."
         )
-    return placed
+    return _adding(group, {**env, PLACE_VARIABLE: AFTER_THE_MASTER if follows else None})
 
 
 def _in_an_elastic_world(group: Group, limits: Limits, own: TorchOptions, host: str, own_host: str) -> Group:
@@ -278,11 +266,3 @@ def _in_an_elastic_world(group: Group, limits: Limits, own: TorchOptions, host: 
 def _adding(group: Group, env: Object, layer: Object | None = None) -> Group:
     variables = [variable(name, str(value)) for name, value in without_empty(env).items()]
     return replace(group, pod=group.pod.adding(variables, layer))
-
-
-def _starting_with(script: str, group: Group) -> Group | None:
-    """None where the command is the image's own, or that of a pod_template, which has the last word."""
-    command = main_container(build_pod(group.pod)).get("command")
-    wrapped = ["/bin/sh", "-c", literal(script), "sh", *(command or [])]
-    changed = _adding(group, {}, {"spec": {"containers": [{"command": wrapped}]}})
-    return changed if command and main_container(build_pod(changed.pod))["command"] == wrapped else None

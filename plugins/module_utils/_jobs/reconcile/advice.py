@@ -8,17 +8,12 @@ from typing import Any
 
 from ..._kube.client import Client, ignoring
 from ..._kube.resources import CLAIM, SECRET, Resource
-from ..._pods.shell_advice import overlooked_failures
 from ..model.intent import Intent
 from ..model.tensorboard import logs_are_shared
 from .fitting import Fitting
 
 
 def advice(intent: Intent[Any]) -> Iterator[str]:
-    for script in dict.fromkeys(
-        role.pod.command for role in intent.roles.values() if isinstance(role.pod.command, str)
-    ):
-        yield from overlooked_failures(str(script))
     if intent.live.tensorboard and not logs_are_shared(intent.live.tensorboard, intent):
         yield (
             f"TensorBoard will be empty: log_dir {intent.live.tensorboard.log_dir} is on no volume that it can"

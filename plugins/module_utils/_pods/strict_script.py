@@ -1,0 +1,172 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""Makes a script fail when any of its steps does, in every shell: dash has no `pipefail`, and `-e` overlooks much.
+
+Each addition keeps the exit status that a careful author would expect, and leaves it to `-e` to end the script. So
+conditions, `||` and `set +e` work as ever. No line is added, so the shell's messages keep their line numbers.
+"""
+
+from __future__ import annotations
+
+import functools
+import re
+import shlex
+
+from .._core.errors import InputError
+from .shell_syntax import AndOrList, Command, Pipeline, ShellSyntaxError, Span, lists_in, script_index
+from .templates import literal
+
+#: Before `&&`, these ask a question, and no is an answer.
+_QUESTIONS = {"[", "[[", "((", "test", "grep", "command", "which", "type", "hash", "cmp", "pgrep", "mountpoint"}
+#: After `&&`, these make a question of all before them, as in a loop that tries again.
+_JUMPS = {"break", "continue", "return", "exit"}
+_DECLARATIONS = {"export", "readonly", "local", "declare", "typeset"}
+_ASSIGNMENT = re.compile(r"(\w+)=(?!\()")
+_SUBSTITUTION = re.compile(r"\$\((?!\()|`")
+_READS_STATUS = re.compile(r"[ \t]*(#[^\n]*)?[;\n]\s*[^\n;]*\$\?")
+_UNEXPANDED = re.compile(r"""'[^']*'|"[^"$`\\]*\"""")
+
+# For what the script takes in with `.` or `eval`, where the shell can.
+_OPTIONS = "command set -o pipefail 2>/dev/null || :; ${BASH_VERSION:+shopt -s inherit_errexit} 2>/dev/null || :; "
+# Each stage reports its exit code on a descriptor, or 0 for the code that it is given as harmless.
+_PIPES = (
+    'kubetrain_stage() {{ set -- $? $1; trap "kubetrain_report $2" EXIT; return $1; }}; '
+    "kubetrain_report() {{ echo $(($? == $1 ? 0 : $?)) >&{codes}; exit 0; }}; "
+    "kubetrain_pipe() {{ while read -r kubetrain_code; do set -- $(($1 - 1)) $(($2 ? $2 : kubetrain_code)); done; "
+    "return $(($2 ? $2 : $1 > 0)); }}; "
+)
+_SIGPIPE, _SIGTERM = 141, 143
+# A subshell inherits the list of jobs and cannot wait for them, so each entry names its shell.
+_JOBS = (
+    "kubetrain_shell() {{ read -r kubetrain_shell kubetrain_job </proc/self/stat; }}; kubetrain_jobs= kubetrain_seen=; "
+    'kubetrain_started() {{ kubetrain_shell; kubetrain_jobs="$kubetrain_jobs $kubetrain_shell:$!"; }}; '
+    'wait() {{ case ${{1-}} in -*) command wait "$@"; return;; esac; kubetrain_code=0; '
+    'if [ $# = 0 ]; then kubetrain_shell; eval "set -- $kubetrain_jobs"; for kubetrain_job; do '
+    'case "$kubetrain_seen " in *" ${{kubetrain_job#*:}} "*) continue;; esac; '
+    '[ "${{kubetrain_job%:*}}" = "$kubetrain_shell" ] || continue; '
+    'command wait "${{kubetrain_job#*:}}" || kubetrain_code=$(($? == {harmless} ? kubetrain_code : $?)); done; '
+    "kubetrain_jobs=; command wait; "
+    'else for kubetrain_job; do kubetrain_seen="$kubetrain_seen $kubetrain_job"; '
+    'command wait "$kubetrain_job" || kubetrain_code=$?; done; fi; return $kubetrain_code; }}; '
+)
+
+
+def with_strict_script(words: list[str]) -> list[str]:
+    """A container's words, in Kubernetes' escaping, with the script of `sh -c` or `bash -c` made strict."""
+    at = script_index(words)
+    return words if at is None else [*words[:at], _strict(str(words[at])), *words[at + 1 :]]
+
+
+@functools.lru_cache(maxsize=64)
+def _strict(escaped: str, is_inner: bool = False) -> str:
+    script = _Script(escaped)
+    try:
+        lists = lists_in(script.text)
+    except (ShellSyntaxError, RecursionError) as error:
+        line = script.text.count("\n", 0, error.args[0]) + 1 if isinstance(error, ShellSyntaxError) else 1
+        raise InputError(
+            f"command: line {line} of the script cannot be read, so a step could fail unnoticed. Check its quotes and"
+            " brackets, or put the script into config_files and run that file."
+        ) from None
+    if lists and lists[-1].background is not None and not is_inner:
+        raise InputError(
+            "command: the script ends with `&`, so the job would succeed at once and kill what it started."
+            " Remove the `&`, or add a line `wait`."
+        )
+    return script.rewritten(lists)
+
+
+class _Script:
+    """The text as the shell will see it, and for each of its letters what the pod holds in that place."""
+
+    def __init__(self, escaped: str) -> None:
+        self.pieces: list[str] = re.findall(r"\$\$|.", escaped, re.DOTALL)
+        self.text = "".join(piece[0] for piece in self.pieces)
+        unused = [number for number in "9876543" if not re.search(rf"[<>]&{number}|(?<!\w){number}[<>]", self.text)]
+        self.codes, self.stdout, *_ = [*unused, "9", "8"]
+
+    def rewritten(self, lists: list[AndOrList]) -> str:
+        pipelines = [pipeline for each in lists for pipeline in each.pipelines]
+        programs = {self.program(stage) for pipeline in pipelines for stage in pipeline.stages}
+        pipes = list(filter(self.hides_a_stage, pipelines))
+        waits = "wait" in programs
+        for each in lists:
+            for pipeline in each.pipelines:
+                for stage in pipeline.stages:
+                    self.check_declaration(stage)
+                    self.check_inner_script(stage)
+                if pipeline in pipes:
+                    self.check_stages(pipeline.stages)
+            if each is not lists[-1]:
+                self.check_steps(each)
+            if waits and each.background is not None:
+                self.pieces[each.background] += " kubetrain_started;"
+        is_plain = sum(len(each.stages) for each in pipelines) <= 1 and not programs & {".", "source", "eval"}
+        preamble = [
+            # A script that reads `$?` looks after failures itself, unless its shell was given -e.
+            "set -e; " * (not is_plain and not re.search(r"\$\?|PIPESTATUS", self.text)),
+            _OPTIONS * (not is_plain),
+            _PIPES.format(codes=self.codes) * bool(pipes),
+            _JOBS.format(harmless=_SIGTERM if "kill" in self.text else 0) * waits,
+        ]
+        return literal("".join(preamble)) + "".join(self.pieces)
+
+    def word(self, span: Span) -> str:
+        return self.text[span.start : span.end]
+
+    def program(self, command: Command) -> str:
+        return next((word for word in map(self.word, command.words) if not _ASSIGNMENT.match(word)), "")
+
+    def wrap(self, start: int, end: int, before: str, after: str) -> None:
+        self.pieces[start] = literal(before) + self.pieces[start]
+        self.pieces[end - 1] += literal(after)
+
+    def replace(self, start: int, end: int, escaped: str) -> None:
+        self.pieces[start:end] = [escaped, *[""] * (end - start - 1)]
+
+    def hides_a_stage(self, pipeline: Pipeline) -> bool:
+        """`jobs` sees nothing from a subshell, and a script may read the stages' codes itself, or want none."""
+        is_own_affair = re.search(r"PIPESTATUS|\+o pipefail", self.text) or self.program(pipeline.stages[0]) == "jobs"
+        return len(pipeline.stages) > 1 and not is_own_affair
+
+    def check_stages(self, stages: list[Command]) -> None:
+        """`a | b` gets the code of the first stage to fail. SIGPIPE is how `head` ends a writer, and no failure."""
+        closed = f"{self.codes}>&- {self.stdout}>&-"
+        for stage in stages:
+            harmless, output = (0, f">&{self.stdout} ") if stage is stages[-1] else (_SIGPIPE, "")
+            self.wrap(stage.start, stage.end, f"( kubetrain_stage {harmless} && :; ( ", f" ) {output}{closed}; exit )")
+        after = f"; }} {self.codes}>&1 | kubetrain_pipe {len(stages)} 0; }} {self.stdout}>&1"
+        self.wrap(stages[0].start, stages[-1].end, "{ { ", after)
+
+    def check_steps(self, steps: AndOrList) -> None:
+        """`a && b` becomes `if a; then b; else (exit $?); fi`, which -e does not overlook."""
+        last = steps.pipelines[-1].stages[-1]
+        is_handled = any(self.text[at] == "|" for at in steps.operators) or _READS_STATUS.match(self.text, last.end)
+        if is_handled or self.program(last) in _JUMPS:
+            return
+        for step, at in reversed(list(zip(steps.pipelines, steps.operators, strict=False))):
+            if self.text[step.start] != "!" and self.program(step.stages[-1]) not in _QUESTIONS:
+                self.replace(at, at + 2, "; then ")
+                self.wrap(step.start, last.end, "if ", "; else (exit $?); fi")
+
+    def check_declaration(self, command: Command) -> None:
+        """`export X=$(a)` has the code of `export`, so the value is first assigned by itself."""
+        words = list(map(self.word, command.words))
+        if not (words and words[0] in _DECLARATIONS):
+            return
+        assignments = ""
+        for span, word in zip(command.words, words, strict=True):
+            if (name := _ASSIGNMENT.match(word)) and _SUBSTITUTION.search(word):
+                value = span.start + name.end()
+                assignments += f"kubetrain_{name[1]}={''.join(self.pieces[value : span.end])} && "
+                self.replace(value, span.end, literal(f'"$kubetrain_{name[1]}"'))
+        if assignments:
+            self.pieces[command.start] = assignments + self.pieces[command.start]
+            self.wrap(command.start, command.end, "{ ", " || (exit $?); }")
+
+    def check_inner_script(self, command: Command) -> None:
+        """`bash -c 'a | b'`, where this shell expands nothing in it."""
+        spans = [span for span in command.words if self.word(span) != "exec"]
+        at = script_index(list(map(self.word, spans))) if spans else None
+        if at is not None and _UNEXPANDED.fullmatch(self.word(spans[at])):
+            start, end = spans[at]
+            self.replace(start, end, shlex.quote(_strict("".join(self.pieces[start + 1 : end - 1]), is_inner=True)))
