@@ -134,19 +134,19 @@ class _Script:
         for stage in stages:
             harmless, output = (0, f">&{self.stdout} ") if stage is stages[-1] else (_SIGPIPE, "")
             self.wrap(stage.start, stage.end, f"( kubetrain_stage {harmless} && :; ( ", f" ) {output}{closed}; exit )")
-        after = f"; }} {self.codes}>&1 | kubetrain_pipe {len(stages)} 0; }} {self.stdout}>&1"
-        self.wrap(stages[0].start, stages[-1].end, "{ { ", after)
+        after = f" ) | kubetrain_pipe {len(stages)} 0; }} {self.stdout}>&1"
+        self.wrap(stages[0].start, stages[-1].end, f"{{ ( exec {self.codes}>&1; ", after)
 
     def check_steps(self, steps: AndOrList) -> None:
-        """`a && b` becomes `if a; then b; else (exit $?); fi`, which -e does not overlook."""
+        """`a && b` becomes `{ a; (exit $?) && b; }`, since -e overlooks all that stands before `&&`."""
         last = steps.pipelines[-1].stages[-1]
         is_handled = any(self.text[at] == "|" for at in steps.operators) or _READS_STATUS.match(self.text, last.end)
         if is_handled or self.program(last) in _JUMPS:
             return
         for step, at in reversed(list(zip(steps.pipelines, steps.operators, strict=False))):
             if self.text[step.start] != "!" and self.program(step.stages[-1]) not in _QUESTIONS:
-                self.replace(at, at + 2, "; then ")
-                self.wrap(step.start, last.end, "if ", "; else (exit $?); fi")
+                self.replace(at, at + 2, literal("; (exit $?) &&"))
+                self.wrap(step.start, last.end, "{ ", "; }")
 
     def check_declaration(self, command: Command) -> None:
         """`export X=$(a)` has the code of `export`, so the value is first assigned by itself."""
