@@ -27,9 +27,10 @@ _UNEXPANDED = re.compile(r"""'[^']*'|"[^"$`\\]*\"""")
 
 # For what the script takes in with `.` or `eval`, where the shell can.
 _OPTIONS = "command set -o pipefail 2>/dev/null || :; ${BASH_VERSION:+shopt -s inherit_errexit} 2>/dev/null || :; "
-# Each stage reports its exit code on a descriptor, or 0 for the code that it is given as harmless.
+# Each stage reports its exit code on a descriptor, or 0 for the code that it is given as harmless. It starts with
+# the `$?` that the pipeline had.
 _PIPES = (
-    'kubetrain_stage() {{ set -- $? $1; trap "kubetrain_report $2" EXIT; return $1; }}; '
+    'kubetrain_stage() {{ trap "kubetrain_report $1" EXIT; return $kubetrain_before; }}; '
     "kubetrain_report() {{ echo $(($? == $1 ? 0 : $?)) >&{codes}; exit 0; }}; "
     "kubetrain_pipe() {{ while read -r kubetrain_code; do set -- $(($1 - 1)) $(($2 ? $2 : kubetrain_code)); done; "
     "return $(($2 ? $2 : $1 > 0)); }}; "
@@ -135,7 +136,7 @@ class _Script:
             harmless, output = (0, f">&{self.stdout} ") if stage is stages[-1] else (_SIGPIPE, "")
             self.wrap(stage.start, stage.end, f"( kubetrain_stage {harmless} && :; ( ", f" ) {output}{closed}; exit )")
         after = f" ) | kubetrain_pipe {len(stages)} 0; }} {self.stdout}>&1"
-        self.wrap(stages[0].start, stages[-1].end, f"{{ ( exec {self.codes}>&1; ", after)
+        self.wrap(stages[0].start, stages[-1].end, f"{{ ( kubetrain_before=$?; exec {self.codes}>&1; ", after)
 
     def check_steps(self, steps: AndOrList) -> None:
         """`a && b` becomes `{ a; (exit $?) && b; }`, since -e overlooks all that stands before `&&`."""

@@ -4,6 +4,8 @@ import json
 import re
 
 import pytest
+from support.cluster import eventually
+from support.interruptions import evict
 
 pytestmark = pytest.mark.xdist_group("pytorch")
 
@@ -43,3 +45,23 @@ def test_a_failure_shows_the_traceback_of_the_rank_that_raised(tasks, real_torch
     assert "in read_batch" in message and "no column named stars" in message
     assert "Connection" not in message
     assert "no column named stars" in tasks.fails("torchjob", **options)["msg"]
+
+
+@pytest.mark.parametrize(
+    ("command", "seconds"),
+    [
+        pytest.param(["torchrun", "saves_on_sigterm.py"], 2, id="torchrun"),
+        slow("torchrun --shutdown-timeout 1 saves_on_sigterm.py | tee /tmp/log", 35, id="long"),
+        slow("accelerate launch -m torch.distributed.run saves_on_sigterm.py", 8, id="accelerate"),
+    ],
+)
+def test_an_evicted_rank_saves_beside_its_data_loader(tasks, namespace, real_torch, command, seconds):
+    namespace.claim("runs")
+    options = {**real_torch, "command": command, "nodes": 1, "procs_per_node": 2, "env": {"SAVE": seconds}}
+    options |= {"output": {"claim": "runs"}, "grace_period": 120, "on_interruption": "resume", "wait": True}
+    (pod,) = tasks.ok("torchjob", **options, wait_for="running")["job"]["pods"]
+    eventually(lambda: namespace.logs(pod["name"]).count("training") == 2, "both ranks to train")
+
+    evict(namespace, pod["name"])
+
+    assert "checkpoint found: True" in "".join(tasks.ok("torchjob", **options)["job"]["logs"].values())
