@@ -10,7 +10,8 @@ from unittest import mock
 
 from ansible_collections.kubetrain.core.plugins.module_utils._programs.common import causes, times
 from ansible_collections.kubetrain.core.plugins.module_utils._programs.common.api import NETWORK_ERRORS
-from ansible_collections.kubetrain.core.plugins.module_utils._programs.supervisor import main, recovery, seats, staffing
+from ansible_collections.kubetrain.core.plugins.module_utils._programs.judge import fate, model, restarts
+from ansible_collections.kubetrain.core.plugins.module_utils._programs.supervisor import main, roles
 from support.intents import intent_of, render
 
 from .clock import EPOCH
@@ -63,34 +64,34 @@ def take_step(supervisor):
     supervisor.changed.clear()
     try:
         decision = supervisor.step()
-    except recovery.UndecidedError:
+    except model.UndecidedError:
         return None, 2
     except NETWORK_ERRORS as error:
         if not isinstance(error, OSError):
             raise
         if main.is_silence(error):
-            supervisor.silence.note_own(times.now())
+            supervisor.lost_nodes.note_own(times.now())
         return None, 2
     return decision.exit_code, 2 if decision.is_waiting else 30
 
 
 def _trusts_every_exit_0(monkeypatch):
     monkeypatch.setattr(
-        seats, "loss_of", lambda pod: None if pod["status"]["phase"] != "Failed" else causes.loss_of(pod)
+        fate, "loss_of", lambda pod: None if pod["status"]["phase"] != "Failed" else causes.loss_of(pod)
     )
 
 
 def _never_forces_a_pod_out(monkeypatch):
     monkeypatch.setattr(causes, "is_stranded", lambda _pod, _now: False)
-    monkeypatch.setattr(staffing, "is_stranded", lambda _pod, _now: False)
+    monkeypatch.setattr(roles, "is_stranded", lambda _pod, _now: False)
 
 
 def _does_not_wait_for_old_pods(monkeypatch):
-    monkeypatch.setattr(staffing, "is_stranded", lambda _pod, _now: True)
+    monkeypatch.setattr(roles, "is_stranded", lambda _pod, _now: True)
 
 
 def _charges_every_crash(monkeypatch):
-    monkeypatch.setattr(recovery, "_excusing", lambda crashes, *_: crashes)
+    monkeypatch.setattr(restarts, "_excusing", lambda _case, crashes: crashes)
 
 
 #: Faults to put in on purpose, each with the invariant that it breaks.

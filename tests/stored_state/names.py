@@ -9,11 +9,11 @@ from ansible_collections.kubetrain.core.plugins import module_utils
 from ansible_collections.kubetrain.core.plugins.module_utils._jobs.backends.elastic_operator.scalers import Request
 from ansible_collections.kubetrain.core.plugins.module_utils._jobs.model.intent import Live
 from ansible_collections.kubetrain.core.plugins.module_utils._programs.common.ledger import Ledger
-from ansible_collections.kubetrain.core.plugins.module_utils._programs.loader.receipt import Record
+from ansible_collections.kubetrain.core.plugins.module_utils._programs.loader.receipt import SourceRecord
 from ansible_collections.kubetrain.core.plugins.module_utils._serving.record import Model, Release, Serving
 
 #: The classes whose fields are stored by their names.
-_STORED = {"attempts": Ledger, "live": Live, "receipt.sources": Record, "resize": Request, "serving": Serving}
+_STORED = {"attempts": Ledger, "live": Live, "receipt.sources": SourceRecord, "resize": Request, "serving": Serving}
 _STORED |= {"serving.served": Release, "serving.served.model": Model}
 
 

@@ -5,11 +5,12 @@ from ansible_collections.kubetrain.core.plugins.module_utils._jobs.importers imp
 from ansible_collections.kubetrain.core.plugins.module_utils._jobs.kinds import KINDS
 from ansible_collections.kubetrain.core.plugins.module_utils._jobs.model.inputs import Inputs
 from ansible_collections.kubetrain.core.plugins.module_utils._jobs.model.job import Job
+from ansible_collections.kubetrain.core.plugins.module_utils._jobs.model.placement import Placement
 from ansible_collections.kubetrain.core.plugins.module_utils._jobs.model.reading import read_intent
 from ansible_collections.kubetrain.core.plugins.module_utils._jobs.observe.status import Observation
 from ansible_collections.kubetrain.core.plugins.module_utils._jobs.operations.job import job_operation
-from ansible_collections.kubetrain.core.plugins.module_utils._jobs.reconcile.course import course_of
 from ansible_collections.kubetrain.core.plugins.module_utils._jobs.reconcile.past import Past
+from ansible_collections.kubetrain.core.plugins.module_utils._jobs.reconcile.rerun import decide_run
 from ansible_collections.kubetrain.core.plugins.module_utils._jobs.schedule.timing import read_timing
 from ansible_collections.kubetrain.core.plugins.module_utils._pods.builder import build_pod
 
@@ -30,16 +31,16 @@ def intent_of(module="tfjob", **options):
     return intent_from({"name": "pets", "image": "train:1", **options}, module=module)
 
 
-def workload_of(intent, backend="native"):
+def workload_of(intent, backend="native", **placement):
     kind = KINDS[intent.kind]
-    return kind.connected(intent, kind.backend(backend))
+    return kind.connected(intent, kind.backend(backend), Placement(None if intent.timing else "run", **placement))
 
 
-def render(intent, backend="native"):
+def render(intent, backend="native", **placement):
     """As a cluster without a security policy would get it."""
-    workload, backend = workload_of(intent, backend), KINDS[intent.kind].backend(backend)
+    workload, backend = workload_of(intent, backend, **placement), KINDS[intent.kind].backend(backend)
     list(backend.review(workload))
-    return backend.render(workload, "run", lambda _role, template: template)
+    return backend.render(workload, lambda _role, template: template)
 
 
 def pod_of(intent, role):
@@ -48,7 +49,7 @@ def pod_of(intent, role):
 
 
 def is_kept(intent, job):
-    return course_of(intent, job, Past(), Observation, Inputs).keeps
+    return decide_run(intent, job, Past(), Observation, Inputs).keeps
 
 
 def job_of(anchor, module="tfjob", backend="native"):

@@ -1,4 +1,4 @@
-"""A job with a given status, as a task finds it."""
+"""A job without a supervisor, with a given status, as a task finds it."""
 
 from ansible_collections.kubetrain.core.plugins.module_utils._jobs.observe.status import Observation
 
@@ -15,7 +15,9 @@ def failed(pods):
 
 
 def observe(options, status, backend="native", by_1_0=False, **seen):
-    anchor = render(intent_of(**options), backend).anchor
+    anchor = render(intent_of(**{"command": "train", **options}), backend, without_account=True).anchor
+    if backend == "native" and options.get("restart_policy") == "OnFailure":  # As releases up to 1.1 made it.
+        anchor["spec"]["template"]["spec"]["restartPolicy"] = "OnFailure"
     if by_1_0:
         del anchor["metadata"]["annotations"]["kubetrain.io/attempts"]
     anchor = {**anchor, "metadata": {**anchor["metadata"], "uid": "uid"}}

@@ -9,13 +9,17 @@ def container(name="main", restarts=0, earlier=None, **state):
     return {**status, "lastState": {"terminated": earlier}} if earlier else status
 
 
-def pod(role="worker", index=0, phase="Running", containers=(), init=(), deleted=False, requests=None, **status):
+def pod(
+    role="worker", index=0, phase="Running", containers=(), init=(), deleted=False, requests=None, runner=None, **status
+):
+    """One that does not say whether it has the `runner` is as release 1.1 made it."""
     name = f"train-{role}-{index}"
+    labels = {} if runner is None else {"kubetrain.io/container": "main", "kubetrain.io/runner": str(runner).lower()}
     metadata = {
         "name": name,
         "uid": f"uid-{name}",
         "creationTimestamp": "2026-01-01T00:00:00Z",
-        "labels": {"kubetrain.io/role": role},
+        "labels": {"kubetrain.io/role": role, **labels},
         "ownerReferences": [{"uid": f"uid-{role}", "kind": "Job"}],
         "annotations": {"batch.kubernetes.io/job-completion-index": str(index)},
         **({"deletionTimestamp": "2026-01-01T01:00:00Z"} if deleted else {}),
@@ -33,6 +37,17 @@ def pod(role="worker", index=0, phase="Running", containers=(), init=(), deleted
 def ended(role="worker", index=0, code=0, at="00:59:50", why="Error", **fields):
     ending = {"exitCode": code, "reason": why, "startedAt": "2026-01-01T00:00:00Z", "finishedAt": f"2026-01-01T{at}Z"}
     return pod(role, index, "Failed" if code else "Succeeded", [container(terminated=ending)], **fields)
+
+
+def with_sidecar(of, code=None):
+    """One that has no exit code runs on, and so does the pod."""
+    state = (
+        {"running": {}} if code is None else {"terminated": {"exitCode": code, "finishedAt": "2026-01-01T00:59:59Z"}}
+    )
+    phase = "Running" if code is None else "Failed" if code else of["status"]["phase"]
+    statuses = [container("agent", **state), *of["status"]["containerStatuses"]]
+    spec = {**of["spec"], "containers": [{"name": "agent"}, *of["spec"]["containers"]]}
+    return {**of, "spec": spec, "status": {**of["status"], "phase": phase, "containerStatuses": statuses}}
 
 
 def running(role="worker", index=0, conditions=(), ready=True, **fields):

@@ -25,19 +25,19 @@ class RecordedKueue:
         steps = recording(f"workload-kueue/{scenario}")["steps"]
         workload = next(each["workload"] for each in steps if each["step"].startswith(step))
         if not self.workload:
-            metadata = {"name": "ticket", "labels": {"kueue.x-k8s.io/job-uid": job["uid"]}}
+            metadata = {"name": "entry", "labels": {"kueue.x-k8s.io/job-uid": job["uid"]}}
             pod_set = {"name": "main", "template": {"spec": {"containers": [{"name": "main"}]}}}
             spec = {"podSets": [pod_set]}
             self.namespace.create({"apiVersion": _API, "kind": "Workload", "metadata": metadata, "spec": spec})
         status = {key: value for key, value in workload["status"].items() if key != "admission"}
-        set_status(self.namespace, "workload", "ticket", status)
+        set_status(self.namespace, "workload", "entry", status)
         is_admitted = any((each["type"], each["status"]) == ("Admitted", "True") for each in status["conditions"])
         kind = "jobset" if job["backend"] == "jobset" else "job"
         self.namespace.patch(kind, job["name"], {"spec": {"suspend": not is_admitted}})
 
     @property
     def workload(self):
-        return self.namespace.get("workload", "ticket")
+        return self.namespace.get("workload", "entry")
 
     def _webhook(self, request, body):
         """As Kueue's stock configuration, it knows no TFJobs."""

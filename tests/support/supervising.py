@@ -16,7 +16,7 @@ NOW = "2026-01-01T01:00:05Z"
 
 def assignment(module="tfjob", **options):
     """As a supervisor reads it from the pod that the backend renders."""
-    anchor = render(intent_of(module, name="train", **options)).anchor
+    anchor = render(intent_of(module, **{"name": "train", "command": "train", **options})).anchor
     env = {item["name"]: item.get("value") for item in anchor["spec"]["template"]["spec"]["containers"][0]["env"]}
     return Assignment.from_environment({**env, "KUBETRAIN_JOB_NAME": "train", "KUBETRAIN_JOB_UID": "uid"})
 

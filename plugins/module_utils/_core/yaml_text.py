@@ -10,7 +10,7 @@ from typing import Any
 from ansible.module_utils.basic import missing_required_lib
 
 from .errors import InputError, KubetrainError
-from .yaml_values import MAX_BYTES, MAX_DEPTH, ODD_SPACES, Builder, OddSpaceError, resolved
+from .yaml_values import MAX_BYTES, MAX_DEPTH, ODD_SPACES, OddSpaceError, ValueBuilder, resolved
 
 try:
     import yaml
@@ -59,7 +59,7 @@ def read_spelled(text: str, source: str) -> list[Any]:
 
 
 def _parse(text: str, source: str) -> list[Any]:
-    return Builder(source).documents(yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader)))
+    return ValueBuilder(source).documents(yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader)))
 
 
 def _unfenced(text: str) -> str:

@@ -54,7 +54,7 @@ class _Anchored(NamedTuple):
     levels: int
 
 
-class Builder:
+class ValueBuilder:
     def __init__(self, source: str) -> None:
         self._source = source
         self._values = self._characters = self._deepest = 0

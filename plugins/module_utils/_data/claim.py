@@ -12,7 +12,7 @@ from .._core.task import Params
 from .._kube.client import Client
 from .._kube.resources import CLAIM, Object, dig, without_empty
 from .._pods.claim_contents import CHANGING, RECEIPT
-from .._programs.loader.receipt import Record, dump_receipt
+from .._programs.loader.receipt import SourceRecord, dump_receipt
 
 #: On a new claim. Without it, the dataset role cannot tell from the labels whether a step has run there.
 SINCE_LABEL = "kubetrain.io/since"
@@ -122,11 +122,11 @@ def patch_claim(client: Client, claim: Object, patch: Object, dry_run: bool = Fa
         raise
 
 
-def receipt_text(claim: Object, records: list[Record]) -> str:
+def receipt_text(claim: Object, records: list[SourceRecord]) -> str:
     return dump_receipt(records, claim_uid=claim["metadata"]["uid"])
 
 
-def note_records(client: Client, claim: Object, records: list[Record]) -> Object:
+def note_records(client: Client, claim: Object, records: list[SourceRecord]) -> Object:
     notes = {RECEIPT: receipt_text(claim, records), CHANGING: None}
     return patch_claim(client, claim, {"metadata": {"annotations": notes}})
 

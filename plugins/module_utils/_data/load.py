@@ -13,7 +13,7 @@ from .._kube.client import Client
 from .._kube.resources import CLAIM, POD, Object, dig
 from .._pods.claim_contents import CHANGING, RECEIPT, noted_records
 from .._programs.loader.problem import Problem
-from .._programs.loader.receipt import Order, Record, displaced, parse_receipt
+from .._programs.loader.receipt import Order, SourceRecord, displaced, parse_receipt
 from .._programs.loader.tree import is_under
 from .claim import note_changing, note_records, title
 from .holders import Users, holders_of, readers_of, users_of
@@ -25,10 +25,10 @@ from .sources import Source
 
 
 @dataclass
-class Outcome:
+class Loaded:
     claim: Object
-    before: list[Record]
-    after: list[Record]
+    before: list[SourceRecord]
+    after: list[SourceRecord]
     #: Keys of the sources whose files were written, or in check mode would be.
     written: set[str] = field(default_factory=set)
     damaged: list[str] = field(default_factory=list)
@@ -65,7 +65,7 @@ class Load:
         self._client, self._params, self._claim, self.sources = client, params, claim, sources
         self._must_look = bool(params["verify"]) or any(order.refresh != "never" for order in self._orders)
         # Outlives a reconnection, after which the loader finds nothing left to do.
-        self._outcome: Outcome | None = None
+        self._outcome: Loaded | None = None
         self._warnings: list[str] = []
 
     @property
@@ -76,25 +76,25 @@ class Load:
         """The refusal that needs no pod. The loader's own, before it commits, knows each file."""
         self._refuse_replacing([r for r in displaced(noted_records(self._claim) or [], self._orders) if r.dest])
 
-    def _refuse_replacing(self, records: list[Record]) -> None:
+    def _refuse_replacing(self, records: list[SourceRecord]) -> None:
         readers = self._readers() if records else Users()
         self._refuse(readers, {f for f in _busy(readers) if any(is_under(record.place, f) for record in records)})
 
-    def predict(self) -> Outcome:
+    def predict(self) -> Loaded:
         records = noted_records(self._claim) or []
         coming = predict(records, self.sources)
         self._refuse_replacing([record for record in records if record not in coming.records])
         changed = set(records) != set(coming.records)
         if self._params["verify"]:
             coming.warnings.append("Check mode starts no pod, so verify was not tried.")
-        return Outcome(self._claim, records, coming.records, coming.written, [], changed, coming.warnings)
+        return Loaded(self._claim, records, coming.records, coming.written, [], changed, coming.warnings)
 
-    def run(self, progress: Progress) -> Outcome:
+    def run(self, progress: Progress) -> Loaded:
         if settled := self._settled():
             return settled
         return as_permitted_user(self._params, lambda params: self._in_loader(params, progress), progress, writes=True)
 
-    def _in_loader(self, params: Params, progress: Progress) -> Outcome:
+    def _in_loader(self, params: Params, progress: Progress) -> Loaded:
         secrets = {order.secret for order in self._orders} - {""}
         rclone = any(order.kind in ("s3", "gs") for order in self._orders)
         users = users_of(self._client, self._claim, holders_of(self._client, self._claim))
@@ -102,10 +102,10 @@ class Load:
         loader = LoaderPod(self._client, self._claim, manifest, self._params["start_timeout"], progress)
         return in_loader(loader, self._work, self._settled_since)
 
-    def _settled(self) -> Outcome | None:
+    def _settled(self) -> Loaded | None:
         records, metadata = noted_records(self._claim), self._claim["metadata"]
         if not self.sources:
-            return Outcome(self._claim, records or [], records or [])
+            return Loaded(self._claim, records or [], records or [])
         if records is None or self._must_look or displaced(records, self._orders):
             return None
         if not {order.key for order in self._orders} <= {record.key for record in records}:
@@ -116,9 +116,9 @@ class Load:
                 return None
             if "deletionTimestamp" not in pod["metadata"]:
                 remove_pod(self._client, pod)
-        return self._outcome or Outcome(self._claim, records, records)
+        return self._outcome or Loaded(self._claim, records, records)
 
-    def _settled_since(self) -> Outcome | None:
+    def _settled_since(self) -> Loaded | None:
         self._read_claim()
         return self._settled()
 
@@ -129,7 +129,7 @@ class Load:
             raise KubetrainError(f"The {title(self._claim)} was deleted during the load. Run again to make a new one.")
         self._claim = claim
 
-    def _work(self, session: Session) -> Outcome:
+    def _work(self, session: Session) -> Loaded:
         self._resolve(session)
         before = parse_receipt(session.ask("open", orders=[asdict(order) for order in self._orders])["receipt"])[0]
         self._read_claim()
@@ -142,14 +142,14 @@ class Load:
         changed = bool(plan["written"]) or {record.key for record in before} != {record.key for record in after}
         readers = self._announce_change(before) if changed else Users()
         if not (self._outcome and self._outcome.changed):
-            self._outcome = Outcome(self._claim, before, after, set(plan["written"]), damaged, changed, self._warnings)
+            self._outcome = Loaded(self._claim, before, after, set(plan["written"]), damaged, changed, self._warnings)
         blocked = session.ask("commit", busy_folders=sorted(_busy(readers)))["blocked"]
         self._note(before if blocked else after)
         self._refuse(readers, set(blocked))
         self._outcome.claim, self._outcome.after = self._claim, after
         return self._outcome
 
-    def _announce_change(self, before: list[Record]) -> Users:
+    def _announce_change(self, before: list[SourceRecord]) -> Users:
         """Marks the claim before it looks for readers, so that a job made meanwhile sees the mark or is seen."""
         self._claim = note_changing(self._client, self._claim)
         try:
@@ -158,7 +158,7 @@ class Load:
             self._note(before)
             raise
 
-    def _note(self, records: list[Record]) -> None:
+    def _note(self, records: list[SourceRecord]) -> None:
         noted = noted_records(self._claim)
         if noted is None or set(noted) != set(records) or dig(self._claim, "metadata", "annotations", CHANGING):
             self._claim = note_records(self._client, self._claim, records)

@@ -22,7 +22,7 @@ from .._pods import helper_pods
 from .._pods.admission import admit, still_holds
 from .._pods.diagnosis import Finding, diagnose, events_about
 from .._pods.programs import program_source
-from .._pods.queues import read_tickets
+from .._pods.queues import read_entries
 from .._pods.templates import as_pod_template, merge_template
 from .._programs import loader_boot
 from .._programs.common.names import QUEUE_LABEL
@@ -233,9 +233,9 @@ class LoaderPod:
                 "Terminating", f"the earlier pod {pod['metadata']['name']} is still ending", "Check its node."
             )
         uid, queue = pod["metadata"]["uid"], dig(pod, "metadata", "labels", QUEUE_LABEL)
-        ticket = read_tickets(self.client, [uid]).get(uid) if queue and pod["spec"].get("schedulingGates") else None
-        if ticket and (ticket.stored or ticket.is_hidden):
-            waiting = ticket.finding(queue)
+        entry = read_entries(self.client, [uid]).get(uid) if queue and pod["spec"].get("schedulingGates") else None
+        if entry and (entry.stored or entry.is_hidden):
+            waiting = entry.finding(queue)
             advice = waiting.advice and f"{waiting.advice} helper_pod sets what it asks for, and can name a queue."
             return replace(waiting, advice=advice, hopeless=bool(waiting.hopeless_after))
         if not pod["spec"].get("nodeName"):

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from .._programs.loader.hub import Hub
 from .._programs.loader.problem import Problem
 from .._programs.loader.progress import Progress
-from .._programs.loader.receipt import Order, Record, displaced, inner_path, validator_of
+from .._programs.loader.receipt import Order, SourceRecord, displaced, inner_path, validator_of
 from .._programs.loader.tree import FILE, Entry, Manifest, content_digest, digest_of, is_under, join
 from .._programs.loader.web import WebSource
 from .sources import Source
@@ -20,13 +20,13 @@ _ASKED_AT_ONCE = 16
 
 @dataclass
 class Prediction:
-    records: list[Record]
+    records: list[SourceRecord]
     #: Keys of the sources whose files would be written.
     written: set[str] = field(default_factory=set)
     warnings: list[str] = field(default_factory=list)
 
 
-def predict(held: list[Record], sources: list[Source]) -> Prediction:
+def predict(held: list[SourceRecord], sources: list[Source]) -> Prediction:
     orders = [source.order for source in sources]
     loaded = {record.key: record for record in held}
     with ThreadPoolExecutor(_ASKED_AT_ONCE) as pool:
@@ -51,15 +51,15 @@ def predict(held: list[Record], sources: list[Source]) -> Prediction:
     return Prediction([*staying, *coming.values()], set(coming), warnings)
 
 
-def _meet(one: Record, other: Record) -> bool:
+def _meet(one: SourceRecord, other: SourceRecord) -> bool:
     return one.dest == other.dest and (is_under(one.place, other.place) or is_under(other.place, one.place))
 
 
-def _next_record(source: Source, loaded: Record | None) -> Record | None:
+def _next_record(source: Source, loaded: SourceRecord | None) -> SourceRecord | None:
     """None if the source would not be written. A record that is only predicted has no manifest."""
     order = source.order
     if not loaded:
-        record = Record(order.key, order.dest, order.origin, order.key, "", int(order.is_one_file), 0)
+        record = SourceRecord(order.key, order.dest, order.origin, order.key, "", int(order.is_one_file), 0)
         record, files = replace(record, address=order.address, task=order.key[:8]), _known_files(source)
         return replace(record, digest=content_digest(files), inner=inner_path(order.dest, files)) if files else record
     if order.refresh == "never" or order.checksum or not loaded.manifest:
@@ -80,7 +80,7 @@ def _known_files(source: Source) -> Manifest:
     return {join(order.dest, path): entry for path, entry in source.manifest.items()}
 
 
-def _current_version(order: Order, loaded: Record) -> str:
+def _current_version(order: Order, loaded: SourceRecord) -> str:
     if order.kind not in ("http", "hf"):
         raise Problem("only a pod can list a bucket.")
     if order.secret:

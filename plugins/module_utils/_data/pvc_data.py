@@ -13,10 +13,10 @@ from .._kube.resources import CLAIM, Object
 from .._kube.watch import await_removal
 from .._pods.claim_contents import as_forecast, data_digest, noted_records, parts_annotation
 from .._programs.loader.problem import Problem
-from .._programs.loader.receipt import Record
+from .._programs.loader.receipt import SourceRecord
 from . import claim as claims
 from .holders import Users, holders_of, readers_of, schedules_of, users_of
-from .load import Load, Outcome, unseen_jobs
+from .load import Load, Loaded, unseen_jobs
 from .loader_pod import LOADER_OPTIONS, remove_pod
 from .placement import asked_placement
 from .sources import SOURCE_OPTIONS, Source, locate_sources, match_receipt, parse_sources, source_secrets
@@ -77,7 +77,7 @@ def _find_or_create(client: Client, task: Task, intent: claims.ClaimIntent) -> t
     return found, found
 
 
-def _warn_of_removals(task: Task, outcome: Outcome, sources: list[Source]) -> None:
+def _warn_of_removals(task: Task, outcome: Loaded, sources: list[Source]) -> None:
     origins = {record.origin for record in outcome.after} | {source.order.origin for source in sources}
     asked_for = {source.order.dest for source in sources if source.order.replace}
     for record in outcome.before:
@@ -91,7 +91,7 @@ def _warn_of_removals(task: Task, outcome: Outcome, sources: list[Source]) -> No
             )
 
 
-def _report(outcome: Outcome, sources: list[Source]) -> Result:
+def _report(outcome: Loaded, sources: list[Source]) -> Result:
     records = {record.key: record for record in outcome.after if record.manifest}
     entries = []
     for order in (source.order for source in sources):
@@ -114,7 +114,7 @@ def _report(outcome: Outcome, sources: list[Source]) -> Result:
     }
 
 
-def _summary(claim: Object | None, records: list[Record]) -> Object:
+def _summary(claim: Object | None, records: list[SourceRecord]) -> Object:
     if not claim:
         return {}
     settings = {key: value for key, value in claims.describe(claim).items() if key not in ("uid", "phase")}

@@ -15,7 +15,7 @@ from .._core.errors import InputError
 from .._core.task import Locate, Params
 from .._core.values import choice, object_name, text
 from .._programs.loader.problem import Problem
-from .._programs.loader.receipt import MAX_SOURCES, Order, Record
+from .._programs.loader.receipt import MAX_SOURCES, Order, SourceRecord
 from .._programs.loader.tree import (
     EXECUTABLE,
     STATE_FOLDER,
@@ -99,7 +99,7 @@ def parse_sources(given: list[Params] | None, reread: bool = False) -> list[Sour
     return list(sources.values())
 
 
-def match_receipt(sources: list[Source], records: list[Record]) -> list[Source]:
+def match_receipt(sources: list[Source], records: list[SourceRecord]) -> list[Source]:
     """The sources under keys that no store's signature is part of, except where the claim holds 1.0's key for them.
 
     The receipt also tells which URLs have proved to be prefixes.

@@ -12,7 +12,7 @@ from typing import NamedTuple
 SEARCH_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 
-class Output(NamedTuple):
+class CommandOutput(NamedTuple):
     ok: bool
     stdout: str
     stderr: str
@@ -26,10 +26,10 @@ def find_program(name: str) -> str | None:
     return shutil.which(name, path=f"{os.environ.get('PATH', '')}:{SEARCH_PATH}")
 
 
-def run(name: str, *arguments: str, timeout: float = 120) -> Output:
+def run(name: str, *arguments: str, timeout: float = 120) -> CommandOutput:
     program = find_program(name)
     if program is None:
-        return Output(False, "", f"{name} is not installed")
+        return CommandOutput(False, "", f"{name} is not installed")
     try:
         done = subprocess.run(
             [program, *arguments],
@@ -42,8 +42,8 @@ def run(name: str, *arguments: str, timeout: float = 120) -> Output:
             check=False,
         )
     except subprocess.TimeoutExpired:
-        return Output(False, "", f"{name} gave no answer in {timeout:g} seconds")
-    return Output(done.returncode == 0, done.stdout, done.stderr)
+        return CommandOutput(False, "", f"{name} gave no answer in {timeout:g} seconds")
+    return CommandOutput(done.returncode == 0, done.stdout, done.stderr)
 
 
 def read(path: str | Path) -> str:

@@ -12,13 +12,13 @@ from pathlib import Path
 from .._core.errors import InputError, KubetrainError
 from .._core.secrets import SHORTEST_SECRET, secrets_in
 from .._core.task import Locate, Operation, Params, Result, Task
+from .concurrent_builds import first_push_winning
 from .discovery import find_engine
 from .engine import build_arguments, builder_warnings, check_abilities, freshness_arguments, tls_arguments
 from .intent import ARGUMENT_SPEC, FINGERPRINT_TAG_PREFIX, Build, ImageIntent, image_intent
 from .names import ImageName
-from .platforms import Choice, choose_platform, cluster_platforms, own_platform
+from .platforms import PlatformChoice, choose_platform, cluster_platforms, own_platform
 from .registry import Repository
-from .rivals import first_push_winning
 
 
 def converge(task: Task) -> Result:
@@ -113,10 +113,10 @@ def _ensure_built(
     )
 
 
-def _platform_and_tag(task: Task, build: Build, repository: Repository) -> tuple[Choice, str]:
+def _platform_and_tag(task: Task, build: Build, repository: Repository) -> tuple[PlatformChoice, str]:
     fingerprint = build.inputs.fingerprints()
     if build.inputs.platform:
-        choice = Choice(build.inputs.platform, build.inputs.platform)
+        choice = PlatformChoice(build.inputs.platform, build.inputs.platform)
     else:
         choice = choose_platform(
             repository,

@@ -33,7 +33,7 @@ class ClusterPlatforms:
 
 
 @dataclass(frozen=True)
-class Choice:
+class PlatformChoice:
     #: What the engine builds for.
     platform: str
     #: The platform in the fingerprint. amd64 has none, like every image that release 1.0 built without the option.
@@ -46,14 +46,14 @@ def choose_platform(
     tag_for: Callable[[str | None], str],
     read_cluster: Callable[[], ClusterPlatforms],
     own: str,
-) -> Choice:
+) -> PlatformChoice:
     """`own` is the platform of the machine that builds."""
     images = []
     if digest := repository.digest_of(tag_for(None)):
-        images.append(Choice(repository.platform_of(digest) or AMD64, None))
+        images.append(PlatformChoice(repository.platform_of(digest) or AMD64, None))
     # An image of release 1.0 from an ARM machine holds the tag that amd64 would have.
-    amd64 = Choice(AMD64, AMD64 if images and images[0].platform != AMD64 else None)
-    named = [Choice(ARM64, ARM64), *([amd64] if amd64.fingerprinted else [])]
+    amd64 = PlatformChoice(AMD64, AMD64 if images and images[0].platform != AMD64 else None)
+    named = [PlatformChoice(ARM64, ARM64), *([amd64] if amd64.fingerprinted else [])]
     images += [choice for choice in named if repository.digest_of(tag_for(choice.fingerprinted))]
     if images == [amd64]:  # Even on ARM nodes alone: a pool of amd64 GPU nodes may be scaled to nothing.
         return amd64
@@ -65,7 +65,7 @@ def choose_platform(
         return fitting
     if images and not cluster.nodes:
         kept = images[0]
-        return Choice(kept.platform, kept.fingerprinted, _doubt(repository, kept.platform))
+        return PlatformChoice(kept.platform, kept.fingerprinted, _doubt(repository, kept.platform))
     wanted = AMD64 if AMD64 in usable else usable[0]
     warning = None
     if not cluster.nodes and own != AMD64:
@@ -75,7 +75,7 @@ def choose_platform(
             f"{repository.name.repository} is for {wanted}, like all the cluster's present nodes. "
             "If it is to run on other nodes, set platform."
         )
-    return Choice(wanted, amd64.fingerprinted if wanted == AMD64 else wanted, warning)
+    return PlatformChoice(wanted, amd64.fingerprinted if wanted == AMD64 else wanted, warning)
 
 
 def _doubt(repository: Repository, chosen: str) -> str:

@@ -15,7 +15,7 @@ from urllib.request import Request
 from .._core.errors import KubetrainError
 from .logins import Login
 from .names import DOCKER_HUB, is_loopback
-from .session import Response, Session
+from .session import RegistrySession, Response
 
 #: For each request, with the look-up of its host.
 ANSWER_SECONDS = 3.0
@@ -26,7 +26,7 @@ class NoAnswer(KubetrainError):
     """The controller cannot reach the registry."""
 
 
-class QuickSession(Session):
+class QuickSession(RegistrySession):
     """It never retries. It takes plain HTTP from any registry, but then asks one on another machine anonymously."""
 
     ways_to_log_in = "Name a Secret that this account may read in image_pull_secrets, or run:"

@@ -15,7 +15,7 @@ from urllib.parse import urlencode
 
 from .._core.errors import KubetrainError
 from .names import DIGEST, ImageName
-from .session import MAX_ANSWER_BYTES, Access, Denied, Response, Session
+from .session import MAX_ANSWER_BYTES, Access, RegistryDenied, RegistrySession, Response
 
 _MANIFEST_TYPES = (
     "application/vnd.oci.image.index.v1+json",
@@ -40,7 +40,11 @@ class Manifest:
 
 class Repository:
     def __init__(
-        self, name: ImageName, access: Access, may_be_new: bool = False, session_type: type[Session] = Session
+        self,
+        name: ImageName,
+        access: Access,
+        may_be_new: bool = False,
+        session_type: type[RegistrySession] = RegistrySession,
     ) -> None:
         self.name = name
         #: Docker Hub and Quay deny even its owner a repository that does not exist yet. So a denied look-up finds
@@ -60,7 +64,7 @@ class Repository:
     def _look_up(self, path: str) -> Response | None:
         try:
             response = self._session.request("HEAD", path, (200, 404), _ACCEPT)
-        except Denied:
+        except RegistryDenied:
             if not self.may_be_new:
                 raise
             self.was_denied = True

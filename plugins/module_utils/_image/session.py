@@ -37,7 +37,7 @@ class LoginNeeded(Refused):
     """No login was sent."""
 
 
-class Denied(Refused):
+class RegistryDenied(Refused):
     """The login is good, but the registry does not allow it this request."""
 
 
@@ -62,7 +62,7 @@ class _KeepMethod(HTTPRedirectHandler):
         return redirected
 
 
-class Session:
+class RegistrySession:
     ways_to_log_in = "Give a username and password, or run:"
 
     def __init__(self, image: ImageName, access: Access) -> None:
@@ -215,9 +215,9 @@ class Session:
             raise KubetrainError(f"{realm} gave no token for {self.image.repository}: {_describe(response)}.")
         return str(token)
 
-    def _denied(self, login: Login, method: str, response: Response) -> Denied:
+    def _denied(self, login: Login, method: str, response: Response) -> RegistryDenied:
         action = "read" if method in ("GET", "HEAD") else "push to"
-        return Denied(
+        return RegistryDenied(
             f"The registry refused the login {login.username!r} the right to {action} {self.image.repository} "
             f"({_describe(response)}). Check the repository's name, and the rights of the account or token."
         )

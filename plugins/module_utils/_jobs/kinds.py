@@ -13,14 +13,14 @@ from .importers.definition import PYTORCHJOBS, TFJOBS
 from .model.job import JobKind
 from .schedule.kind import scheduled
 
-_TFJOB = JobKind("tfjob", tensorflow.TensorFlow(), (TFJobs(tensorflow.ROLES), Native(), JobSets()), TFJOBS)
-_TORCHJOB = JobKind("torchjob", torch.Torch(), (Native(), JobSets(), PyTorchJobs(torch.ROLES)), PYTORCHJOBS)
+_TFJOB = JobKind("tfjob", tensorflow.TensorFlow(), (Native(), TFJobs(tensorflow.ROLES), JobSets()), TFJOBS)
+_TORCHJOB = JobKind("torchjob", torch.Torch(), (Native(), PyTorchJobs(torch.ROLES), JobSets()), PYTORCHJOBS)
 
 KINDS = {
     kind.name: kind
     for kind in (
         _TFJOB,
-        JobKind("etjob", Horovod(), (ElasticOperator(), Native()), queues=False),
+        JobKind("etjob", Horovod(), (Native(), ElasticOperator()), queues=False),
         scheduled(_TFJOB),
         JobKind("batch_job", batch.Batch(), (Native(), JobSets()), predecessor=_TFJOB),
         _TORCHJOB,

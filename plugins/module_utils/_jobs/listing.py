@@ -47,7 +47,7 @@ class Selection:
 
 
 @dataclass(frozen=True)
-class Entry:
+class ListedRun:
     """A job, the record of a run, or both."""
 
     seen: Observation | None
@@ -89,7 +89,7 @@ def jobs_by_backend(client: Client, first: JobKind, labels: str) -> Iterator[lis
     return _listings(client, Selection(client.namespace, selectors=[labels]), kinds)
 
 
-def list_entries(client: Client, selection: Selection, log_lines: int = 0) -> list[Entry]:
+def list_entries(client: Client, selection: Selection, log_lines: int = 0) -> list[ListedRun]:
     """Of the collection's own jobs and runs, newest first. A schedule is neither."""
     kinds = [selection.kind.runs or selection.kind] if selection.kind else PLAIN_KINDS.values()
     jobs = [
@@ -108,7 +108,7 @@ def list_entries(client: Client, selection: Selection, log_lines: int = 0) -> li
         job = seen.job
         stored = records.pop((job.namespace, str(job.run_name)), None)
         if job.output is None:
-            entries.append(Entry(seen, None))
+            entries.append(ListedRun(seen, None))
         elif stored and stored.has_outcome and stored.result["uid"] == job.uid:
             entries.append(claims.entry(seen, stored))
         else:
@@ -136,9 +136,9 @@ class _Claims:
             self._found[namespace, name] = self._client.get(CLAIM, namespace, name)
         return self._found[namespace, name]
 
-    def entry(self, seen: Observation | None, run: Run) -> Entry:
+    def entry(self, seen: Observation | None, run: Run) -> ListedRun:
         claim = self.get(run.result["namespace"], run.claim)
-        return Entry(seen, run, claim if run.is_on(claim) else None)
+        return ListedRun(seen, run, claim if run.is_on(claim) else None)
 
 
 def _anchors(client: Client, selection: Selection, kinds: Iterable[JobKind], fields: str = "") -> list[Job]:

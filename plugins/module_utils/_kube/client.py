@@ -46,7 +46,7 @@ _VERBS = {"GET": "read", "POST": "create", "PATCH": "update", "DELETE": "delete"
 
 
 @dataclass(frozen=True)
-class Listing:
+class ObjectList:
     items: list[Object]
     version: str
 
@@ -125,7 +125,7 @@ class Client:
             return True
         return False
 
-    def list(self, resource: Resource, namespace: str | None, labels: str = "", fields: str = "") -> Listing:
+    def list(self, resource: Resource, namespace: str | None, labels: str = "", fields: str = "") -> ObjectList:
         """Every matching object, read in pages."""
         items: list[Object] = []
         query = {"labelSelector": labels, "fieldSelector": fields, "limit": PAGE_SIZE, "continue": ""}
@@ -142,7 +142,7 @@ class Client:
             items += page.get("items") or []
             query["continue"] = page["metadata"].get("continue")
             if not query["continue"]:
-                return Listing(items, page["metadata"]["resourceVersion"])
+                return ObjectList(items, page["metadata"]["resourceVersion"])
 
     def create(self, resource: Resource, manifest: Object, dry_run: bool = False) -> Object:
         """Creates the object under strict validation. A 409 means that someone else holds the name."""

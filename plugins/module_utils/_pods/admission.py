@@ -37,6 +37,8 @@ _MOST_TRIALS = 8
 class Admitted:
     template: Object
     warnings: list[str]
+    #: Whether a quota has no room for it just now.
+    is_over_quota: bool
 
 
 @dataclass(frozen=True)
@@ -79,7 +81,7 @@ def admit(client: Client, template: Object, subject: str, helper: bool = False) 
             f" without privileges as user {UNPRIVILEGED_USER}. To choose the user, set"
             " spec.securityContext.runAsUser in pod_template."
         )
-    return Admitted(fitted, warnings)
+    return Admitted(fitted, warnings, "exceeded quota" in trial.refusal)
 
 
 def still_holds(client: Client, namespace: str, finding: Finding) -> bool:

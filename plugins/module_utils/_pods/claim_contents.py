@@ -13,7 +13,7 @@ from contextlib import suppress
 
 from .._kube.resources import Object, dig
 from .._programs.loader.problem import Problem
-from .._programs.loader.receipt import Record, parse_receipt
+from .._programs.loader.receipt import SourceRecord, parse_receipt
 from .._programs.loader.tree import digest_of
 
 RECEIPT = "kubetrain.io/receipt"
@@ -26,7 +26,7 @@ _MAX_NOTES_BYTES = 32_000
 _PART_LENGTH = 8
 
 
-def noted_records(claim: Object) -> list[Record] | None:
+def noted_records(claim: Object) -> list[SourceRecord] | None:
     """The receipt as the claim's annotation has it; None where only the volume can tell."""
     try:
         records, document = parse_receipt(dig(claim, "metadata", "annotations", RECEIPT) or "")
@@ -45,7 +45,7 @@ def as_forecast(claim: Object, forecast: Mapping[str, str]) -> Object:
     return {**claim, "metadata": {**metadata, "annotations": {**notes, RECEIPT: forecast[metadata["uid"]]}}}
 
 
-def data_digest(records: Iterable[Record], keys: Collection[str] = ()) -> str:
+def data_digest(records: Iterable[SourceRecord], keys: Collection[str] = ()) -> str:
     """Of the sources with these keys, or of all. One that is not loaded yet is stood in for by its key."""
     return _combined(_parts(records, keys))
 
@@ -92,7 +92,7 @@ def parts_annotation(claim: Object, keys: Collection[str]) -> dict[str, str]:
     return {DIGEST_PARTS: text}
 
 
-def _parts(records: Iterable[Record], keys: Collection[str]) -> set[str]:
+def _parts(records: Iterable[SourceRecord], keys: Collection[str]) -> set[str]:
     digests = {record.key: record.digest for record in records}
     return {digests.get(key, key) for key in keys or digests}
 

@@ -20,7 +20,7 @@ from .admission import admit
 from .diagnosis import Finding, container_statuses, diagnose, diagnose_creation
 from .patience import Patience
 from .probe_job import CONTAINER, placed, probe_job, probe_template
-from .queues import read_tickets
+from .queues import read_entries
 from .single_node import claims_of, serves_one_node
 
 #: Also where the task sets no limit, so that the Job of a task that was killed ends.
@@ -30,7 +30,7 @@ _IMAGE_ADVICE = "Set KUBETRAIN_LOADER_IMAGE, or for a job supervisor_image, to a
 
 
 @dataclass(frozen=True)
-class Link:
+class FolderLink:
     #: From the folder.
     name: str
     #: As the link spells it.
@@ -55,7 +55,7 @@ class Folder:
     #: Of its files' names, sizes and times.
     fingerprint: str = ""
     #: Those that lead out of it.
-    links: Sequence[Link] = ()
+    links: Sequence[FolderLink] = ()
 
 
 def look_at_folders(
@@ -100,7 +100,7 @@ def _read(log: bytes, subject: str) -> dict[str, Folder]:
     for line in reversed(log.splitlines()):
         with suppress(ValueError, TypeError, AttributeError):
             return {
-                path: Folder(**{**fields, "links": [Link(**link) for link in fields.get("links", ())]})
+                path: Folder(**{**fields, "links": [FolderLink(**link) for link in fields.get("links", ())]})
                 for path, fields in json.loads(line).items()
             }
     raise KubetrainError(f"The log of {subject} holds no answer. Run the task again.")
@@ -136,9 +136,9 @@ def _end_of(pod: Object) -> Object:
 def _finding(client: Client, job: Object, pod: Object | None, events: list[Object]) -> Finding | None:
     if pod is None:
         uid, queue = job["metadata"]["uid"], dig(job, "metadata", "labels", QUEUE_LABEL)
-        ticket = read_tickets(client, [uid]).get(uid) if queue else None  # The namespace has a default queue.
-        is_waiting = ticket is not None and not ticket.admitted_at
-        return diagnose_creation(job, events) or (ticket.finding(queue) if ticket and is_waiting else None)
+        entry = read_entries(client, [uid]).get(uid) if queue else None  # The namespace has a default queue.
+        is_waiting = entry is not None and not entry.admitted_at
+        return diagnose_creation(job, events) or (entry.finding(queue) if entry and is_waiting else None)
     finding = diagnose(pod, events)
     if finding and finding.container:
         said = "".join(f": {line}" for line in _end_of(pod).get("message", "").splitlines()[-1:])

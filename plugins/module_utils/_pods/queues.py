@@ -1,5 +1,5 @@
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""What Kueue says of a job or a pod. Its Workload is called a ticket here, since a job has a Workload of ours too."""
+"""What Kueue says of a job or a pod. Its Workload is called an entry here, since a job has a Workload of ours too."""
 
 from __future__ import annotations
 
@@ -18,8 +18,8 @@ _QUEUED = "Queued"
 _GROUP = "kueue.x-k8s.io"
 _OWNER_LABEL = f"{_GROUP}/job-uid"
 _MOST_NAMED = 30
-#: Kueue makes a ticket within a second or so.
-TICKET_SECONDS = 20
+#: Kueue makes an entry within a second or so.
+ENTRY_SECONDS = 20
 #: Kueue may not have seen a queue that the last task made.
 _NEWS_SECONDS = 3
 _NEVER_FITS = re.compile(r"maximum capacity|unavailable in ClusterQueue|untolerated taint|doesn't match node affinity")
@@ -34,12 +34,12 @@ def kueue_resource(client: Client, kind: str, plural: str) -> Resource | None:
     return next((Resource(version, kind, plural) for version in versions if client.serves(version)), None)
 
 
-def ticket_resource(client: Client) -> Resource | None:
+def entry_resource(client: Client) -> Resource | None:
     return kueue_resource(client, "Workload", "workloads")
 
 
 @dataclass(frozen=True)
-class Ticket:
+class QueueEntry:
     #: Empty where Kueue has made none, or the user may not read it.
     stored: Object
     is_hidden: bool = False
@@ -71,7 +71,7 @@ class Ticket:
             named = f"WorkloadPriorityClass {priority} exists and " if priority else ""
             advice = f"If that lasts, check that {named}Kueue runs."
             return Finding(
-                _QUEUED, f"{waits}, and no Workload has appeared for it", advice, hopeless_after=TICKET_SECONDS
+                _QUEUED, f"{waits}, and no Workload has appeared for it", advice, hopeless_after=ENTRY_SECONDS
             )
         if not self.is_active:
             advice = "Whoever did that can set its spec.active to true."
@@ -109,24 +109,24 @@ def _way_out(said: str) -> str:
     return ""
 
 
-def ticket_selector(uids: Collection[str]) -> str:
+def entry_selector(uids: Collection[str]) -> str:
     return _OWNER_LABEL if len(uids) > _MOST_NAMED else f"{_OWNER_LABEL} in ({','.join(sorted(uids))})"
 
 
-def tickets_among(stored: Iterable[Object], uids: Iterable[str]) -> dict[str, Ticket]:
+def entries_among(stored: Iterable[Object], uids: Iterable[str]) -> dict[str, QueueEntry]:
     """By their owners' UIDs. Of several, the newest counts."""
     ordered = sorted(stored, key=lambda each: each["metadata"].get("creationTimestamp", ""))
     found = {each["metadata"]["labels"][_OWNER_LABEL]: each for each in ordered}
-    return {uid: Ticket(found.get(uid, {})) for uid in uids}
+    return {uid: QueueEntry(found.get(uid, {})) for uid in uids}
 
 
-def read_tickets(client: Client, uids: Collection[str]) -> dict[str, Ticket]:
+def read_entries(client: Client, uids: Collection[str]) -> dict[str, QueueEntry]:
     """Empty on a cluster without Kueue."""
-    resource = ticket_resource(client) if uids else None
+    resource = entry_resource(client) if uids else None
     try:
-        stored = client.list(resource, client.namespace, ticket_selector(uids)).items if resource else None
+        stored = client.list(resource, client.namespace, entry_selector(uids)).items if resource else None
     except ApiError as error:
         if error.status not in (403, 404):
             raise
-        return dict.fromkeys(uids, Ticket({}, is_hidden=True))
-    return {} if stored is None else tickets_among(stored, uids)
+        return dict.fromkeys(uids, QueueEntry({}, is_hidden=True))
+    return {} if stored is None else entries_among(stored, uids)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from .._core import values
 from .._core.errors import InputError
 from .._core.task import Params
-from .._jobs.listing import Entry
+from .._jobs.listing import ListedRun
 from .._jobs.model.state import SUCCEEDED
 from .._jobs.runs.run import Run
 from .._programs.common.causes import DELETED
@@ -36,9 +36,9 @@ class Policy:
         return cls(keep_last, _seconds(params["older_than"]), params["delete_outputs"])
 
 
-def expired(entries: Sequence[Entry], policy: Policy, now: str) -> Iterator[tuple[Entry, str | None]]:
+def expired(entries: Sequence[ListedRun], policy: Policy, now: str) -> Iterator[tuple[ListedRun, str | None]]:
     """Those past `keep_last` and `older_than`, each with why its name still needs it. All come newest first."""
-    names: dict[tuple[str, str], list[Entry]] = {}
+    names: dict[tuple[str, str], list[ListedRun]] = {}
     for entry in entries:
         names.setdefault((entry.result["kind"], entry.result["labels"][JOB_LABEL]), []).append(entry)
     found: dict[int, str | None] = {}
@@ -50,11 +50,11 @@ def expired(entries: Sequence[Entry], policy: Policy, now: str) -> Iterator[tupl
     return ((entry, found[id(entry)]) for entry in entries if id(entry) in found)
 
 
-def _is_retired(entry: Entry) -> bool:
+def _is_retired(entry: ListedRun) -> bool:
     return entry.run is not None and entry.run.is_retired
 
 
-def _of_one_name(entries: Sequence[Entry], policy: Policy, now: str) -> Iterator[tuple[Entry, str | None]]:
+def _of_one_name(entries: Sequence[ListedRun], policy: Policy, now: str) -> Iterator[tuple[ListedRun, str | None]]:
     counted, has_success = 0, False
     last_success = [entry.run for entry in entries if entry.run and entry.run.succeeded][:1]
     for entry in entries:
@@ -78,7 +78,7 @@ def _of_one_name(entries: Sequence[Entry], policy: Policy, now: str) -> Iterator
             yield entry, reason
 
 
-def _still_needed(entry: Entry, has_later_success: bool, last_success: Sequence[Run]) -> str | None:
+def _still_needed(entry: ListedRun, has_later_success: bool, last_success: Sequence[Run]) -> str | None:
     if not has_later_success and entry.result["phase"] == SUCCEEDED:
         return "it is the newest success of its name"
     if not has_later_success and entry.result["reason"] == DELETED:

@@ -10,14 +10,14 @@ from .._core.errors import InputError, KubetrainError
 from .._core.task import Operation, Result, Task
 from .._data.loader_pod import LOADER_OPTIONS
 from .._jobs.kinds import KINDS
-from .._jobs.listing import SELECTION_OPTIONS, Entry, Selection, list_jobs
+from .._jobs.listing import SELECTION_OPTIONS, ListedRun, Selection, list_jobs
 from .._jobs.schedule.recording import record_ticks
 from .._kube.client import Client, connect, ignoring
 from .._kube.connection import CONNECTION_OPTIONS
 from .._kube.resources import Object
 from .choice import Policy
+from .inventory import Spared, take_inventory
 from .removal import Pruning
-from .survey import Spared, survey
 
 _LISTED = ("name", "namespace", "kind", "run_name", "phase", "completion_time", "gpu_hours", "output")
 
@@ -29,12 +29,12 @@ def run(task: Task) -> Result:
         if selection.names is None and not selection.selectors:
             raise InputError("names or label_selectors is required. For every job, select by kubetrain.io/job.")
         if task.check_mode:
-            found = survey(client, selection, policy)
+            found = take_inventory(client, selection, policy)
             return _result(task, found.doomed, found.spared)
         pruning = Pruning(client, task, selection, policy)
         try:
             _record_schedules(client, selection)
-            pruning.run(survey(client, selection, policy))
+            pruning.run(take_inventory(client, selection, policy))
         except KubetrainError as error:
             raise KubetrainError(f"{error} The next run of this task carries on.", **_done(task, pruning)) from None
     return _done(task, pruning)
@@ -52,12 +52,12 @@ def _record_schedules(client: Client, selection: Selection) -> None:
                 record_ticks(client, schedule, trims=False, unfinished=True)
 
 
-def _listed(entry: Entry) -> Object:
+def _listed(entry: ListedRun) -> Object:
     result = entry.result
     return {key: result[key] for key in _LISTED}
 
 
-def _result(task: Task, removed: Sequence[Entry], spared: Iterable[Spared]) -> Result:
+def _result(task: Task, removed: Sequence[ListedRun], spared: Iterable[Spared]) -> Result:
     listed = [_listed(entry) for entry in sorted(removed, key=lambda entry: entry.age, reverse=True)]
     result: Result = {"changed": bool(listed), "removed": listed, "spared": []}
     for each in sorted(spared, key=lambda each: each.entry.age, reverse=True):

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from .._jobs.listing import Entry
+from .._jobs.listing import ListedRun
 from .._jobs.model.output import folder_of
 from .._jobs.model.state import PENDING
 from .._jobs.runs.run import Run
@@ -28,9 +28,9 @@ _UNKNOWN = {"uid": "", "phase": PENDING, "reason": "", "message": "", "start_tim
 _EMPTY = {"gpu_hours": 0, "attempts": [], "pods": [], "logs": {}, "outputs": {}}
 
 
-def unsearched(entries: Iterable[Entry]) -> list[Entry]:
+def unsearched(entries: Iterable[ListedRun]) -> list[ListedRun]:
     """Of each schedule and claim the newest recorded run, if folders before it may lack a record."""
-    newest: dict[tuple[str, str], Entry] = {}
+    newest: dict[tuple[str, str], ListedRun] = {}
     for entry in entries:
         if entry.run and entry.run.stored and entry.claim and CRON_LABEL in entry.result["labels"]:
             newest.setdefault((entry.run.name, entry.run.claim), entry)

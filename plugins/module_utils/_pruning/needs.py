@@ -12,7 +12,7 @@ from functools import cached_property
 from .._core.errors import KubetrainError
 from .._data.claim import title
 from .._data.holders import JobHolder, Users, readers_of, scheduled_users
-from .._jobs.listing import Entry
+from .._jobs.listing import ListedRun
 from .._jobs.model.output import RUN_STAMP, run_of_folder
 from .._jobs.model.record import sub_paths_of
 from .._jobs.runs.holds import Place
@@ -51,14 +51,14 @@ class Needs:
         self._client, self._delete_outputs, self._links = client, delete_outputs, links
         self._readers: dict[str, tuple[Users, dict[Place, str]]] = {}
 
-    def served(self, entry: Entry) -> str | None:
+    def served(self, entry: ListedRun) -> str | None:
         run = entry.run
         if run is None or entry.claim is None:
             return None
         served = self._served.items()
         return next((why for (claim, path), why in served if claim == run.claim and overlap(path, run.folder)), None)
 
-    def mounted(self, entry: Entry) -> str | None:
+    def mounted(self, entry: ListedRun) -> str | None:
         if entry.run is None or entry.claim is None or not self._delete_outputs:
             return None
         (readers, real), run = self._readers_of(entry.claim), entry.run
@@ -66,7 +66,7 @@ class Needs:
         readers = readers.seeing({folder for folder, path in paths if overlap(path, run.folder)})
         return f"its folder is mounted by {readers}" if readers else None
 
-    def referred(self, doomed: Sequence[Entry]) -> dict[str, str]:
+    def referred(self, doomed: Sequence[ListedRun]) -> dict[str, str]:
         """By run name. What a spared run refers to is spared too. A mount of all runs refers to none of them."""
         runs = {entry.run.run_name for entry in doomed if entry.run and entry.claim}
         if not (runs and self._delete_outputs):

@@ -1,5 +1,5 @@
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""Removes what a survey has doomed. A run's record goes last, so a task that is cut off loses track of nothing."""
+"""Removes what an inventory has doomed. A run's record goes last, so a task that is cut off loses track of nothing."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from .._data.holders import Users, holders_of
 from .._data.loader_pod import LOAD, LoaderPod, loader_manifest
 from .._data.permissions import as_permitted_user
 from .._data.session import Session, in_loader
-from .._jobs.listing import Entry, Selection
+from .._jobs.listing import ListedRun, Selection
 from .._jobs.model.output import RUNS_FOLDER
 from .._jobs.reconcile.removal import remove
 from .._jobs.runs.holds import Place
@@ -28,9 +28,9 @@ from .._kube.resources import CONFIG_MAP, Object
 from .._programs.common.times import now
 from .._programs.loader.problem import Problem
 from .choice import Policy
+from .inventory import Inventory, Spared, take_inventory
 from .lost_ticks import record_lost, unsearched
 from .needs import Links, Needs, no_links
-from .survey import Spared, Survey, survey
 
 _ATTEMPTS = 20
 #: Among many quick deletions, what others need is read again this often. Tasks of the collection hold their runs.
@@ -38,7 +38,7 @@ _FRESH_SECONDS = 1
 
 
 class _OutdatedError(Exception):
-    """Something has changed since the survey."""
+    """Something has changed since the inventory."""
 
 
 @dataclass
@@ -48,11 +48,11 @@ class Pruning:
     selection: Selection
     policy: Policy
     has_begun: bool = False
-    removed: list[Entry] = field(default_factory=list)
-    #: By run name. A loader sees links that a survey without it does not.
+    removed: list[ListedRun] = field(default_factory=list)
+    #: By run name. A loader sees links that an inventory without it does not.
     spared: dict[str, Spared] = field(default_factory=dict)
 
-    def run(self, found: Survey) -> None:
+    def run(self, found: Inventory) -> None:
         self._persisting(self._without_folders, no_links, found)
         wanted = [*filter(self._loses_folder, found.doomed), *(unsearched(found.entries) * self.policy.delete_outputs)]
         for claim in {entry.claim["metadata"]["name"]: entry.claim for entry in wanted if entry.claim}.values():
@@ -61,20 +61,20 @@ class Pruning:
             except Problem as problem:
                 raise KubetrainError(f"Cannot delete the folders of runs: {problem}") from None
 
-    def _loses_folder(self, entry: Entry) -> bool:
+    def _loses_folder(self, entry: ListedRun) -> bool:
         return bool(entry.run and entry.claim and self.policy.delete_outputs)
 
-    def _persisting(self, work: Callable[[Survey], None], links: Links, found: Survey | None = None) -> None:
+    def _persisting(self, work: Callable[[Inventory], None], links: Links, found: Inventory | None = None) -> None:
         failures = 0
         while failures < _ATTEMPTS:
-            found, done = found or survey(self.client, self.selection, self.policy, links), len(self.removed)
+            found, done = found or take_inventory(self.client, self.selection, self.policy, links), len(self.removed)
             self.spared |= {each.entry.result["run_name"]: each for each in found.spared}
             with suppress(_OutdatedError):
                 return work(found)
             found, failures = None, 0 if len(self.removed) > done else failures + 1
         raise KubetrainError("The runs keep being changed by others.")
 
-    def _without_folders(self, found: Survey) -> None:
+    def _without_folders(self, found: Inventory) -> None:
         entries = [entry for entry in found.doomed if not self._loses_folder(entry)]
         self._require_records([entry for entry in entries if entry.claim])
         for entry in entries:
@@ -94,7 +94,7 @@ class Pruning:
         links = partial(_real_paths, session, claim)
         self._persisting(partial(self._with_folders, claim, session, links), links)
 
-    def _with_folders(self, claim: str, session: Session, links: Links, found: Survey) -> None:
+    def _with_folders(self, claim: str, session: Session, links: Links, found: Inventory) -> None:
         if newest := [entry.run for entry in unsearched(found.entries) if entry.run and entry.run.claim == claim]:
             known = {entry.result["run_name"] for entry in found.entries}
             unknown = sorted(set(session.ask("names", folder=RUNS_FOLDER)["names"]) - known)
@@ -118,7 +118,7 @@ class Pruning:
             session.ask("remove", path=entry.run.folder)
             self._forget(entry, with_record=True)
 
-    def _require_records(self, entries: Sequence[Entry]) -> None:
+    def _require_records(self, entries: Sequence[ListedRun]) -> None:
         """Only a record can be marked, and it must tell how its job ended."""
         lagging = [
             entry.seen
@@ -138,12 +138,12 @@ class Pruning:
             raise _OutdatedError
         return marked
 
-    def _remove_job(self, entry: Entry) -> None:
+    def _remove_job(self, entry: ListedRun) -> None:
         self.has_begun = True
         if entry.seen:
             remove(self.client, entry.seen.job, None, lambda _line: None)
 
-    def _forget(self, entry: Entry, with_record: bool) -> None:
+    def _forget(self, entry: ListedRun, with_record: bool) -> None:
         if entry.run and with_record:
             self.client.delete(CONFIG_MAP, entry.run.manifest(), "Background")
         self.removed.append(entry)

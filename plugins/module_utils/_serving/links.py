@@ -7,16 +7,16 @@ import posixpath
 from collections.abc import Sequence
 
 from .._core.errors import KubetrainError
-from .._pods.folders import Link
+from .._pods.folders import FolderLink
 from .intent import ServerIntent
 
 _MOST_MOUNTS = 50
 _NAMED = 3
 
 
-def linked_mounts(intent: ServerIntent, links: Sequence[Link]) -> dict[str, str]:
+def linked_mounts(intent: ServerIntent, links: Sequence[FolderLink]) -> dict[str, str]:
     """Paths on the claim, by where to mount them. Raises for a link to something on the claim that no pod could see."""
-    groups: dict[str | None, dict[Link, str]] = {}
+    groups: dict[str | None, dict[FolderLink, str]] = {}
     for link in links:
         if link.path is not None:
             place = posixpath.normpath(posixpath.join(intent.model_dir, posixpath.dirname(link.name), link.target))
@@ -47,6 +47,6 @@ def _neighbour(place: str, model_dir: str) -> str | None:
     return None
 
 
-def named(links: Sequence[Link]) -> str:
+def named(links: Sequence[FolderLink]) -> str:
     more = f" and {len(links) - _NAMED} more" if len(links) > _NAMED else ""
     return f"the link{'s' * (len(links) > 1)} {', '.join(map(str, links[:_NAMED]))}{more}"

@@ -15,7 +15,7 @@ from .record import Model, Release, Serving
 
 
 @dataclass(frozen=True)
-class Decision:
+class Promotion:
     #: None where nothing is served, and the task's model does not qualify.
     release: Release | None
     #: How the task's model compares, as a sentence. Empty where nothing was compared.
@@ -24,7 +24,7 @@ class Decision:
     is_rollback: bool = False
 
 
-def decide(intent: ServerIntent, serving: Serving, check_mode: bool = False, folder: Folder | None = None) -> Decision:
+def decide(intent: ServerIntent, serving: Serving, check_mode: bool = False, folder: Folder | None = None) -> Promotion:
     """Without the `folder` that the task's model has now, it is taken to be as the server last saw it."""
     served = serving.served
     offered = intent.model or (served and served.model)
@@ -35,18 +35,18 @@ def decide(intent: ServerIntent, serving: Serving, check_mode: bool = False, fol
     wanted = _as_found(intent, wanted, offered, folder) if folder else wanted
     if served and known is served:
         _require_own_scores(intent, served, wanted, folder)
-        return Decision(wanted)
+        return Promotion(wanted)
     wanted = replace(wanted, replicas=intent.replicas or _replicas(served))
     if intent.condition is None:
-        return Decision(wanted, is_rollback=wanted.model in serving.earlier)
+        return Promotion(wanted, is_rollback=wanted.model in serving.earlier)
     if wanted.model in serving.withdrawn:
         message = f"{wanted.model} was rolled back, so it is not promoted. To serve it again, leave out promote_if."
         return _kept(intent, served, message, [])
     if check_mode and not wanted.metrics:
-        return Decision(wanted, warnings=["There are no metrics yet, so check mode takes the model to be better."])
+        return Promotion(wanted, warnings=["There are no metrics yet, so check mode takes the model to be better."])
     is_better, message = _compare(intent, intent.condition, wanted, served)
     if is_better:
-        return Decision(wanted, message)
+        return Promotion(wanted, message)
     return _kept(intent, served, message, [message] * (intent.condition.objective.score(wanted.metrics) is None))
 
 
@@ -107,13 +107,13 @@ def _is_worse(condition: Condition, wanted: Release, served: Release) -> bool:
     return old is not None and (new is None or condition.objective.gain(new, old) < 0)
 
 
-def _kept(intent: ServerIntent, served: Release | None, message: str, warnings: list[str]) -> Decision:
+def _kept(intent: ServerIntent, served: Release | None, message: str, warnings: list[str]) -> Promotion:
     if served and (waiting := changes(served.settings, intent.settings)):
         warnings.append(
             f"{intent} keeps its {', '.join(change.field for change in waiting[:12])} with its model. To change that"
             " without a better model, run the task without model, metrics and promote_if."
         )
-    return Decision(served and replace(served, replicas=intent.replicas or served.replicas), message, warnings)
+    return Promotion(served and replace(served, replicas=intent.replicas or served.replicas), message, warnings)
 
 
 def release_of(intent: ServerIntent, model: Model, known: Release | None) -> Release:

@@ -49,7 +49,7 @@ def is_rolled_out(deployment: Object) -> bool:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class RolloutResult:
     #: As it is when the wait ends.
     deployment: Object
     #: What kept its pods from getting ready.
@@ -58,7 +58,9 @@ class Outcome:
     others_ready: int = 0
 
 
-def await_rollout(client: Client, deployment: Object, subject: str, timeout: int | None, progress: Progress) -> Outcome:
+def await_rollout(
+    client: Client, deployment: Object, subject: str, timeout: int | None, progress: Progress
+) -> RolloutResult:
     """The time for which each new pod must stay ready does not count towards `timeout`."""
     name, uid = deployment["metadata"]["name"], deployment["metadata"]["uid"]
     revision, patience = revision_of(deployment["spec"]["template"]), Patience(client, progress)
@@ -75,14 +77,14 @@ def await_rollout(client: Client, deployment: Object, subject: str, timeout: int
             if latest is None or is_deleted(latest) or revision_of(latest["spec"]["template"]) != revision:
                 raise KubetrainError(f"{subject} was changed or deleted by someone else while the task waited.")
             if is_rolled_out(latest):
-                return Outcome(latest)
+                return RolloutResult(latest)
             live = [pod for pod in pods.items if not is_deleted(pod)]
             own = [pod for pod in live if revision_of(pod) == revision]
             ready, others = _ready(own), _ready(live) - _ready(own)
             obstacles = _obstacles(latest, own, events.items)
             for each in obstacles:
                 if patience.is_final(each.finding, waited):
-                    return Outcome(latest, each, others)
+                    return RolloutResult(latest, each, others)
             if is_late and ready <= tried:
                 break
             tried = max(tried, ready)
@@ -93,7 +95,7 @@ def await_rollout(client: Client, deployment: Object, subject: str, timeout: int
     assert latest is not None
     last = next(iter(obstacles), Obstacle(Finding("NotReady", "not all its pods are ready", _NOT_READY)))
     cause = f"after wait_timeout ({timeout} s), {last.finding.cause}"
-    return Outcome(latest, Obstacle(Finding(last.finding.reason, cause, last.finding.advice), last.pod), others)
+    return RolloutResult(latest, Obstacle(Finding(last.finding.reason, cause, last.finding.advice), last.pod), others)
 
 
 def _ready(pods: Sequence[Object]) -> int:

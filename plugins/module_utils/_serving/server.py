@@ -16,16 +16,16 @@ from .._kube.client import Client, ignoring
 from .._kube.resources import CLAIM, DEPLOYMENT, POD, REPLICA_SET, SERVICE, Object, Resource, dig, overwriting
 from .._kube.watch import await_removal
 from .._pods.admission import admit
-from .._pods.folders import Folder, Link, look_at_folders
+from .._pods.folders import Folder, FolderLink, look_at_folders
 from .._pods.single_node import serves_one_node, user_label
 from .._programs.common.names import SERVER_LABEL
 from .._programs.common.objects import is_deleted, owner_uids
 from . import manifests
 from .intent import ServerIntent
 from .links import named
-from .promotion import Decision, decide, needs_vetting
+from .promotion import Promotion, decide, needs_vetting
 from .record import Model, Release, Serving
-from .rollout import Obstacle, Outcome, await_rollout, is_rolled_out
+from .rollout import Obstacle, RolloutResult, await_rollout, is_rolled_out
 from .vetting import vetted
 
 _ATTEMPTS = 20
@@ -72,7 +72,7 @@ class Server:
     ready: int = 0
     warnings: list[str] = field(default_factory=list)
     #: The candidate's links to nothing on its claim. They may lead into the image, or be needed by nobody.
-    _dangling: Sequence[Link] = ()
+    _dangling: Sequence[FolderLink] = ()
 
     def present(self) -> None:
         for _attempt in range(_ATTEMPTS):
@@ -127,7 +127,7 @@ class Server:
         )
         return folders[model.path]
 
-    def _write(self, found: Object | None, serving: Serving, decision: Decision) -> Object | None:
+    def _write(self, found: Object | None, serving: Serving, decision: Promotion) -> Object | None:
         self.message, release = decision.message, decision.release
         self.warnings += decision.warnings
         if release is None:
@@ -205,7 +205,7 @@ class Server:
         self.after = serving.committed() if self.check_mode else serving
         return found
 
-    def _await_rollout(self, found: Object) -> Outcome:
+    def _await_rollout(self, found: Object) -> RolloutResult:
         outcome = await_rollout(self.client, found, str(self.intent), self.timeout, self.progress)
         self.ready = _ready_replicas(outcome.deployment)
         return outcome

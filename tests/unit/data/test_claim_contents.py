@@ -11,7 +11,7 @@ from ansible_collections.kubetrain.core.plugins.module_utils._pods.claim_content
     noted_records,
     parts_annotation,
 )
-from ansible_collections.kubetrain.core.plugins.module_utils._programs.loader.receipt import Record, dump_receipt
+from ansible_collections.kubetrain.core.plugins.module_utils._programs.loader.receipt import SourceRecord, dump_receipt
 
 
 class Claim:
@@ -24,7 +24,7 @@ class Claim:
     def load(self, version, *dests):
         for dest in dests:
             key = f"{dest} {version}"
-            self.records[dest] = Record(key, dest, "", hashlib.sha256(key.encode()).hexdigest(), "", 1, 1)
+            self.records[dest] = SourceRecord(key, dest, "", hashlib.sha256(key.encode()).hexdigest(), "", 1, 1)
         self.note()
         keys = [self.records[dest].key for dest in dests]
         self.annotations.update(parts_annotation(self.object, keys))

@@ -72,18 +72,18 @@ def test_a_small_transfer_opens_no_lane(claim, tmp_path):
 
 @pytest.mark.parametrize("allowed", [0, 1, 3])
 def test_lanes_that_are_refused_are_done_without(claim, file, tmp_path, allowed):
-    start, tickets = claim.start_lane, [None] * allowed
+    start, entries = claim.start_lane, [None] * allowed
 
     def start_lane(*arguments):
         try:
-            tickets.pop()
+            entries.pop()
         except IndexError:
             raise ApiError("too many requests", 429) from None
         return start(*arguments)
 
     claim.start_lane = start_lane
     claim.load(file)
-    tickets += [None] * allowed
+    entries += [None] * allowed
 
     assert fetch(claim, tmp_path / "out") == {"f": DATA}
 

@@ -8,7 +8,7 @@ from dataclasses import asdict
 
 import pytest
 from ansible_collections.kubetrain.core.plugins.module_utils._programs.loader.problem import Problem
-from ansible_collections.kubetrain.core.plugins.module_utils._programs.loader.receipt import Record
+from ansible_collections.kubetrain.core.plugins.module_utils._programs.loader.receipt import SourceRecord
 from ansible_collections.kubetrain.core.plugins.module_utils._programs.loader.volume import Volume
 from support.archives import read_files, tar_of, write_files
 
@@ -309,7 +309,7 @@ def test_a_swap_killed_at_any_step_ends_with_all_the_old_data_or_all_the_new(tmp
         shutil.rmtree(tmp_path / "claim", ignore_errors=True)
         volume = Volume(write_files(tmp_path / "claim", old | mine))
         staged = write_files(volume.work_folder("key") + "/tree", new)
-        record = Record("key", "", "origin", "digest", volume.save_manifest({}), 2, 6)
+        record = SourceRecord("key", "", "origin", "digest", volume.save_manifest({}), 2, 6)
         calls = itertools.count()
 
         def dying(real, calls=calls, steps=steps):

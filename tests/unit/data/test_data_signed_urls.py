@@ -6,7 +6,7 @@ import sys
 
 import pytest
 from ansible_collections.kubetrain.core.plugins.module_utils._data.sources import match_receipt
-from ansible_collections.kubetrain.core.plugins.module_utils._programs.loader.receipt import Record
+from ansible_collections.kubetrain.core.plugins.module_utils._programs.loader.receipt import SourceRecord
 
 URL = "https://data.invalid/sets/pets.tar"
 SIGNED = {
@@ -58,5 +58,5 @@ def test_whatever_an_earlier_release_loaded_is_still_matched(parse, release, tmp
     stored = subprocess.check_output(command, input=json.dumps(given).encode(), env=release.environment, cwd=tmp_path)
 
     for source, (key, address) in zip(given, json.loads(stored), strict=True):
-        order = match_receipt(parse(source), [Record(key, "", "", "", "", 1, 1, address=address)])[0].order
+        order = match_receipt(parse(source), [SourceRecord(key, "", "", "", "", 1, 1, address=address)])[0].order
         assert (order.key, order.address) == (key, address), source

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from ansible_collections.kubetrain.core.plugins.module_utils._core.errors import InputError
 from ansible_collections.kubetrain.core.plugins.module_utils._jobs.backends.elastic_operator import scalers
+from ansible_collections.kubetrain.core.plugins.module_utils._jobs.model.placement import Placement
 from ansible_collections.kubetrain.core.plugins.module_utils._jobs.observe.status import Observation
 from ansible_collections.kubetrain.core.plugins.module_utils._jobs.reconcile.plan import metadata_patch
 from ansible_collections.kubetrain.core.plugins.module_utils._programs import elastic_pod
@@ -186,7 +187,7 @@ class TestStoredFormat1:
         intent, job = intent_of(**stored["options"], workers=5), job_of(stored["anchor"], "etjob")
 
         assert is_kept(intent, job)
-        assert metadata_patch(intent, job) == {}
+        assert metadata_patch(intent, Placement(), job) == {}
         assert Observation(job).as_result().items() >= {"workers": 5, "min_workers": 2, "max_workers": 8}.items()
 
     def test_a_claimed_resize_names_the_same_scaler(self, stored):

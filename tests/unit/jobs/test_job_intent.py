@@ -6,6 +6,7 @@ import pytest
 from ansible_collections.kubetrain.core.plugins.module_utils._core import values
 from ansible_collections.kubetrain.core.plugins.module_utils._core.errors import InputError, KubetrainError
 from ansible_collections.kubetrain.core.plugins.module_utils._core.secrets import secrets_in
+from ansible_collections.kubetrain.core.plugins.module_utils._jobs.model.placement import Placement
 from ansible_collections.kubetrain.core.plugins.module_utils._jobs.model.record import anchor_metadata, read_record
 from ansible_collections.kubetrain.core.plugins.module_utils._jobs.model.sealing import changes
 from ansible_collections.kubetrain.core.plugins.module_utils._jobs.observe.status import Observation
@@ -26,7 +27,7 @@ def expand(text, variables):
 
 
 def recorded(intent):
-    return read_record({"metadata": anchor_metadata(intent, "run")}).identity
+    return read_record({"metadata": anchor_metadata(intent, Placement("run"))}).identity
 
 
 @pytest.mark.parametrize(
@@ -219,7 +220,7 @@ class TestStoredFormat1:
         intent, job = intent_from(stored["options"]), job_of(stored["anchor"])
 
         assert is_kept(intent, job)
-        assert metadata_patch(intent, job) == {}
+        assert metadata_patch(intent, Placement(), job) == {}
         assert not is_kept(intent_from({**stored["options"], "run_key": "new"}), job)
 
     def test_the_verdict_gives_the_outcome_without_pods(self, stored):

@@ -1,44 +1,42 @@
 """Which jobs take a supervisor, and what is concluded of those that have none."""
 
 import pytest
+from ansible_collections.kubetrain.core.plugins.module_utils._core.errors import InputError
 from ansible_collections.kubetrain.core.plugins.module_utils._jobs.kinds import KINDS
-from ansible_collections.kubetrain.core.plugins.module_utils._jobs.observe.evidence import is_in_doubt
-from support.intents import intent_of, job_of, render, workload_of
+from support.intents import intent_of, job_of, render
 from support.observing import COMPLETE, END, PAIR, failed, observe
-from support.pods import container, disrupted, ended, evicted, pod, running
+from support.pods import container, disrupted, ended, evicted, pod, running, with_sidecar
 from support.supervising import condition
 
 
+@pytest.mark.parametrize("module", ["tfjob", "torchjob", "batch_job", "etjob"])
+@pytest.mark.parametrize("options", [{}, {"backoff_limit": 0}, {"on_interruption": "fail", "backoff_limit": 2}])
+def test_every_native_job_has_a_supervisor(module, options):
+    assert job_of(render(intent_of(module, command="train", **options)).anchor, module).is_supervised
+
+
+@pytest.mark.parametrize("module", ["tfjob", "torchjob", "etjob", "cron_tfjob", "cron_torchjob"])
+def test_auto_has_one_order_for_all_kinds(module):
+    names = [backend.name for backend in KINDS[module].backends]
+
+    assert names == ["native", "operator", "jobset"][: len(names)]
+
+
 @pytest.mark.parametrize(
-    ("module", "options", "supervised"),
+    ("backend", "options", "named"),
     [
-        ("tfjob", {"worker": {"replicas": 2}, "backoff_limit": 3}, False),
-        ("tfjob", {"on_interruption": " Resume "}, True),
-        ("tfjob", {"restart_policy": "ExitCode"}, True),
-        ("tfjob", {"restart_policy": "ExitCode", "labels": {"kueue.x-k8s.io/queue-name": "q"}}, False),
-        ("batch_job", {}, True),
-        ("batch_job", {"backoff_limit": 0}, False),
-        ("batch_job", {"backoff_limit": 2, "on_interruption": "fail"}, True),
-        ("batch_job", {"formerly": "tfjob"}, False),
+        ("native", {"on_interruption": "fail", "backoff_limit": 2}, "on_interruption: fail"),
+        ("native", {"restart_policy": "ExitCode"}, "ExitCode"),
+        ("jobset", {"on_interruption": "fail", "backoff_limit": 2}, "on_interruption: fail"),
+        ("jobset", {"restart_policy": "ExitCode"}, "ExitCode"),
+        ("operator", {"backoff_limit": 2}, "backoff_limit"),
+        ("operator", {"restart_policy": "ExitCode", "backoff_limit": 2}, "backoff_limit"),
+        ("operator", {"chief": {}, "worker": {}, "success_policy": "AllWorkers"}, "success_policy"),
     ],
 )
-def test_who_takes_a_supervisor(module, options, supervised):
-    assert job_of(render(intent_of(module, **options)).anchor, module).is_supervised is supervised
-
-
-@pytest.mark.parametrize(("replicas", "policy"), [(2, "OnFailure"), (3, "Never")])
-def test_containers_restart_in_place_only_where_a_crash_loop_cannot_pass_for_evictions(replicas, policy):
-    anchor = render(intent_of(worker={"replicas": replicas}, restart_policy="OnFailure", backoff_limit=2)).anchor
-
-    assert anchor["spec"]["template"]["spec"]["restartPolicy"] == policy
-
-
-def test_fail_beside_retries_that_kubernetes_spends_gets_a_warning():
-    workload = workload_of(intent_of(on_interruption="fail", backoff_limit=2))
-
-    (warning,) = KINDS["tfjob"].backend("native").review(workload)
-
-    assert "in spite of on_interruption: fail" in warning
+def test_an_option_that_only_a_supervisor_can_keep_is_refused_without_one(backend, options, named):
+    with pytest.raises(InputError, match=named):
+        render(intent_of(**options), backend, without_account=True)
 
 
 def test_no_setting_for_interruptions_makes_a_job_different():
@@ -64,8 +62,8 @@ def restarted(why, at, index=0):
         ({}, failed(1), {"by_1_0": True}, False, [None]),
         ({}, failed(1), {"by_1_0": True, "present": [evicted()]}, False, ["Evicted"]),
         ({}, {**condition("Failed", "DeadlineExceeded", END), "failed": 1}, {}, False, [None]),
-        ({"backoff_limit": 1}, failed(2), {"present": [ended(code=1)]}, True, ["Unknown", "Unknown"]),
-        ({"backoff_limit": 3}, {"failed": 1}, {"present": [running()]}, False, ["Unknown", None]),
+        ({"backoff_limit": 1}, failed(2), {"present": [ended(code=1)]}, True, ["Unknown"]),
+        ({"backoff_limit": 3}, {"failed": 1}, {"present": [running()]}, False, [None]),
         (PAIR, failed(2), {"present": [ended(code=1), running(index=1, deleted=True)]}, False, ["Crashed"]),
         (PAIR, failed(2), {"present": [running(deleted=True), evicted(index=1)]}, True, ["Evicted"]),
         (PAIR, failed(2), {"present": [ended(code=1), evicted(index=1)]}, True, ["Evicted"]),
@@ -89,8 +87,6 @@ def restarted(why, at, index=0):
         (IN_PLACE, failed(1), {}, False, [None]),
         (IN_PLACE, failed(3), {"present": [LOOPING]}, False, None),
         (IN_PLACE | PAIR, failed(2), {}, False, [None]),
-        (IN_PLACE | PAIR, failed(3), {}, True, ["Unknown"] * 3),
-        (IN_PLACE, failed(3), {}, True, ["Unknown"] * 3),
         ({}, COMPLETE, {}, False, [None]),
         ({}, COMPLETE, {"departed": [ended(deleted=True)], "taken": [running(deleted=True)]}, True, ["Deleted"]),
         ({}, COMPLETE, {"present": [ended(reason="Terminated")]}, True, ["NodeLost"]),
@@ -116,7 +112,7 @@ def restarted(why, at, index=0):
             condition("Failed", time=END),
             {
                 "backend": "operator",
-                "departed": [ended(code=1, deleted=True)],
+                "departed": [ended(code=1, deleted=True, runner=True)],
                 "taken": [running(index=1, deleted=True)],
             },
             False,
@@ -153,56 +149,70 @@ def test_a_node_that_restarts_and_spends_the_last_retry_is_an_interruption(backe
     observed = observe(options, status, backend, departed=pods)
 
     assert observed.is_resumable is resumable
-    assert [attempt["cause"] for attempt in observed.as_result()["attempts"]] == ["NodeLost" if resumable else None]
-
-
-def test_with_no_pod_left_to_tell_a_reboot_from_a_crash_loop_both_are_named():
-    message = observe(IN_PLACE, failed(1)).as_result()["message"]
-
-    assert all(part in message for part in ("the program crashed", "a node restarted", "rerun: resume"))
+    assert [attempt["cause"] for attempt in observed.as_result()["attempts"]] == [
+        "NodeLost" if resumable else "Crashed"
+    ]
 
 
 def test_peers_that_crash_for_an_eviction_spend_no_retry():
     pods = [evicted(), ended(index=1, code=1), ended(index=2, code=1)]
 
-    assert observe({"worker": {"replicas": 3}, "backoff_limit": 2}, failed(3), present=pods).history.ledger.crashes == 0
+    assert observe({"worker": {"replicas": 3}, "backoff_limit": 2}, failed(3), present=pods).ledger.crashes == 0
 
 
-def test_a_false_success_of_1_0_is_recorded_so_that_rerun_applies():
+def test_a_false_success_of_1_0_is_a_failure_that_only_rerun_resumes():
     observed = observe({}, COMPLETE, by_1_0=True, present=[ended(reason="Terminated")])
 
-    assert (is_in_doubt(observed), observed.is_resumable) == (True, False)
-    assert not is_in_doubt(observe({}, COMPLETE, by_1_0=True, present=[ended()]))
-
-
-def test_a_peer_that_the_end_removed_is_listed_as_stopped():
-    pods = observe(PAIR, COMPLETE, present=[ended()]).as_result()["pods"]
-
-    assert [(each["index"], each["phase"]) for each in pods] == [(0, "Succeeded"), (1, "Stopped")]
+    assert (observed.state.reason, observed.is_resumable) == ("Interrupted", False)
 
 
 def test_gpu_hours_are_those_of_its_pods():
     assert observe({"gpus": 4}, COMPLETE, present=[ended(at="00:30:00")]).as_result()["gpu_hours"] == 2
 
 
-def successor():
-    """It was made 10 s after the pod before it had gone, and ran for the last half hour."""
-    late = ended(at="01:00:00")
-    late["metadata"]["creationTimestamp"] = "2026-01-01T00:30:00Z"
-    late["status"]["containerStatuses"][0]["state"]["terminated"]["startedAt"] = "2026-01-01T00:30:00Z"
-    return late
+BARE = {"command": ["/app/train"]}
+
+
+@pytest.mark.parametrize("backend", ["native", "operator"])
+@pytest.mark.parametrize(
+    ("seen", "reason"),
+    [
+        ({"present": [ended(runner=False)]}, "Succeeded"),
+        ({}, "Unconfirmed"),
+        ({"present": [ended(deleted=True, runner=False)]}, "Unconfirmed"),
+        ({"departed": [ended(deleted=True, runner=False)], "is_watched": True}, "Succeeded"),
+        (
+            {
+                "departed": [ended(deleted=True, runner=False)],
+                "taken": [running(deleted=True, runner=False)],
+                "is_watched": True,
+            },
+            "Interrupted",
+        ),
+    ],
+    ids=["seen", "gone", "going", "cleaned up while watched", "deleted while watched"],
+)
+def test_without_the_runner_a_success_must_have_been_seen(backend, seen, reason):
+    status = COMPLETE if backend == "native" else condition("Succeeded", "Succeeded", END)
+
+    observed = observe(BARE, status, backend, **seen)
+
+    assert (observed.state.reason, observed.is_resumable) == (reason, reason == "Interrupted")
 
 
 @pytest.mark.parametrize(
-    ("status", "present", "seconds"),
+    ("status", "left", "phase", "warning"),
     [
-        ({**COMPLETE, "failed": 1}, [successor()], 3590),
-        (COMPLETE, [successor()], 1800),
-        (COMPLETE, [], 3600),
-        (failed(1), [], 3600),
-        (condition("Failed", "DeadlineExceeded", END), [], 0),
+        ({}, with_sidecar(ended(runner=True)), "Succeeded", "container agent of train-worker-0 had to be stopped"),
+        ({}, with_sidecar(ended(code=3, runner=True)), "Failed", None),
+        ({}, with_sidecar(running(runner=True)), "Running", None),
+        (failed(1), with_sidecar(ended(runner=True), code=2), "Succeeded", "failed with exit code 2"),
+        (COMPLETE, ended(why="OOMKilled", runner=False), "Failed", None),
     ],
-    ids=["replaced", "started late", "cleaned up", "evicted", "may never have run"],
+    ids=["never exits", "beside a crash", "both run", "fails", "a child was killed for memory"],
 )
-def test_the_time_of_pods_that_are_gone_is_estimated(status, present, seconds):
-    assert observe({"gpus": 1, "backoff_limit": 1}, status, present=present).history.ledger.gpu_seconds == seconds
+def test_the_main_container_decides(status, left, phase, warning):
+    observed = observe({}, status, present=[left])
+
+    assert (observed.state.phase, observed.is_resumable) == (phase, False)
+    assert [warning in each for each in observed.warnings] == [True] * bool(warning)

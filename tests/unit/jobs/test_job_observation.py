@@ -55,17 +55,12 @@ def test_the_limit_of_a_pod_with_many_containers_is_lower():
     assert "only 2,048 bytes" in read_outputs("x" * 2048, containers=6)[1]
 
 
-@pytest.mark.parametrize(
-    ("message", "reason"),
-    [
-        ("TFJob ml/deadline-model has failed because 1 Worker replica(s) failed.", "TFJobFailed"),
-        ("Job pets has failed because it was active longer than specified deadline", "DeadlineExceeded"),
-    ],
-)
-def test_a_deadline_is_not_guessed_from_a_name(message, reason):
-    anchor = render(intent_of(), "operator").anchor
-    failed = {"type": "Failed", "status": "True", "reason": "TFJobFailed", "message": message}
+@pytest.mark.parametrize(("ended", "reason"), [("00:00:59", "TFJobFailed"), ("00:01:00", "DeadlineExceeded")])
+def test_a_deadline_is_known_by_the_times_and_not_by_the_operators_words(ended, reason):
+    anchor = render(intent_of(active_deadline_seconds=60), "operator").anchor
+    failed = {"type": "Failed", "status": "True", "reason": "TFJobFailed", "message": "longer than specified deadline"}
+    times = {"startTime": "2026-01-01T00:00:00Z", "completionTime": f"2026-01-01T{ended}Z"}
 
-    job = job_of({**anchor, "status": {"conditions": [failed]}}, backend="operator")
+    job = job_of({**anchor, "status": {"conditions": [failed], **times}}, backend="operator")
 
     assert Observation(job).explanation[0] == reason

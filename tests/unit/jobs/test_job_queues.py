@@ -3,7 +3,7 @@
 import pytest
 from ansible_collections.kubetrain.core.plugins.module_utils._core.errors import InputError
 from ansible_collections.kubetrain.core.plugins.module_utils._jobs.observe.status import Observation
-from ansible_collections.kubetrain.core.plugins.module_utils._pods.queues import Ticket
+from ansible_collections.kubetrain.core.plugins.module_utils._pods.queues import QueueEntry
 from ansible_collections.kubetrain.core.plugins.module_utils._programs.common.times import later, now
 from support.intents import intent_of, job_of, render
 from support.kueue import QUEUE_LABEL
@@ -46,8 +46,8 @@ def test_a_bad_queue_is_refused(options, cause):
     ],
 )
 def test_only_a_job_that_no_flavor_can_take_is_hopeless(said, is_hopeless):
-    ticket = Ticket({"status": {"conditions": [{"type": "QuotaReserved", "status": "False", "message": said}]}})
-    finding = ticket.finding("gpus")
+    entry = QueueEntry({"status": {"conditions": [{"type": "QuotaReserved", "status": "False", "message": said}]}})
+    finding = entry.finding("gpus")
 
     assert said in str(finding) and bool(finding.hopeless_after) is is_hopeless
 

@@ -5,6 +5,7 @@ import json
 import pytest
 from ansible_collections.kubetrain.core.plugins.module_utils._core.secrets import secrets_in
 from ansible_collections.kubetrain.core.plugins.module_utils._core.task import Operation
+from ansible_collections.kubetrain.core.plugins.module_utils._jobs.model.placement import Placement
 from ansible_collections.kubetrain.core.plugins.module_utils._jobs.model.record import anchor_metadata
 from ansible_collections.kubetrain.core.plugins.module_utils._jobs.model.sealing import changes
 from ansible_collections.kubetrain.core.plugins.module_utils._jobs.operations.job import job_operation
@@ -32,7 +33,9 @@ def shown(options, result, progress=()):
 
 
 def record_of(**options):
-    return json.loads(anchor_metadata(intent_of(**options), "run")["annotations"]["kubetrain.io/intent"])["intent"]
+    return json.loads(anchor_metadata(intent_of(**options), Placement("run"))["annotations"]["kubetrain.io/intent"])[
+        "intent"
+    ]
 
 
 @pytest.mark.parametrize(

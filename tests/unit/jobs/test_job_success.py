@@ -38,8 +38,6 @@ def made_at(time, pod):
         pytest.param(PAIR, {}, [ended(), rebooted(1)], "NodeLost", id="peer rebooted"),
         pytest.param(PAIR, {}, [ended(), stranded(1)], "NodeLost", id="peer stranded"),
         pytest.param(PAIR, {}, [ended(), stopping(1)], "Evicted", id="peer slow to stop"),
-        pytest.param(PAIR, {}, [ended(), rebooted(1, "00:59:35")], "NodeLost", id="peer just replaced"),
-        pytest.param(PAIR, {"completedIndexes": "0-1"}, [ended(), rebooted(1, "00:59:45")], "NodeLost", id="peer done"),
     ],
 )
 def test_it_stands_when_a_lost_pod_outlasts_the_one_that_replaced_it(options, status, left, cause):
@@ -57,14 +55,13 @@ def test_it_stands_beside_a_pod_that_a_suspension_left_on_a_lost_node(left):
 @pytest.mark.parametrize(
     ("failures", "left"),
     [
-        pytest.param(0, [ended(), rebooted(1)], id="not counted"),
         pytest.param(1, [ended(), rebooted(1, "00:59:45")], id="in the first pause"),
         pytest.param(3, [ended(), rebooted(1, "00:59:20")], id="in a longer pause"),
         pytest.param(1, [ended(), shut_down(1, "00:59:30", "00:59:44")], id="the pause begins as it ends"),
         pytest.param(1, [ended(at="00:59:22"), rebooted(1, "00:59:20")], id="the Job completes late"),
     ],
 )
-def test_a_peer_that_had_not_been_replaced_yet_may_have_cut_the_training_short(failures, left):
+def test_a_peer_that_was_lost_just_before_the_end_may_have_cut_the_training_short(failures, left):
     assert observe({**PAIR, "backoff_limit": 3}, {**COMPLETE, "failed": failures}, present=left).is_resumable
 
 

@@ -6,7 +6,7 @@ import queue
 import pytest
 from ansible_collections.kubetrain.core.plugins.module_utils._core.errors import ApiError, UnreachableError
 from ansible_collections.kubetrain.core.plugins.module_utils._kube import watch
-from ansible_collections.kubetrain.core.plugins.module_utils._kube.client import Listing
+from ansible_collections.kubetrain.core.plugins.module_utils._kube.client import ObjectList
 from ansible_collections.kubetrain.core.plugins.module_utils._kube.resources import POD
 from ansible_collections.kubetrain.core.plugins.module_utils._kube.watch import Watcher
 
@@ -62,7 +62,7 @@ def followed(client, watches):
     return view
 
 
-FIRST = Listing([item("a", "1")], "1")
+FIRST = ObjectList([item("a", "1")], "1")
 
 
 def test_changes_are_applied_however_the_stream_is_cut_and_the_next_watch_resumes():
@@ -77,7 +77,7 @@ def test_changes_are_applied_however_the_stream_is_cut_and_the_next_watch_resume
 
 @pytest.mark.parametrize("expiry", [ApiError("gone", 410), [line("ERROR", {"message": "too old"})]])
 def test_an_expired_watch_lists_again_and_notices_what_went_meanwhile(expiry):
-    client = ScriptedClient([FIRST, Listing([item("b", "7")], "7")], [expiry])
+    client = ScriptedClient([FIRST, ObjectList([item("b", "7")], "7")], [expiry])
 
     view = followed(client, watches=2)
 
@@ -135,7 +135,7 @@ def test_a_wait_can_ask_for_an_earlier_look():
 
 
 def test_at_its_timeout_a_wait_does_not_believe_a_silent_watch():
-    with Watcher(ScriptedClient([FIRST, Listing([], "2")])) as watcher:
+    with Watcher(ScriptedClient([FIRST, ObjectList([], "2")])) as watcher:
         view = watcher.view(POD, "ml")
 
         assert [uids(view.items) for _waited in watcher.looks(0.05)][-1] == []

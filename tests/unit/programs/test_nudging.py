@@ -13,7 +13,7 @@ from ansible_collections.kubetrain.core.plugins.module_utils._programs.superviso
     Decision,
     workload_outline,
 )
-from ansible_collections.kubetrain.core.plugins.module_utils._programs.supervisor.steering import decide
+from ansible_collections.kubetrain.core.plugins.module_utils._programs.supervisor.reconcile import decide
 from support.supervising import NOW, assignment, condition, seen
 
 THREE = {"completions": 3, "parallelism": 3}

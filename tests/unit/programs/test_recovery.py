@@ -7,15 +7,16 @@ from pathlib import Path
 import pytest
 from ansible_collections.kubetrain.core.plugins.module_utils._programs.common.causes import Loss, is_stranded, loss_of
 from ansible_collections.kubetrain.core.plugins.module_utils._programs.common.ledger import Ledger
-from ansible_collections.kubetrain.core.plugins.module_utils._programs.supervisor.recovery import UndecidedError
-from ansible_collections.kubetrain.core.plugins.module_utils._programs.supervisor.seats import is_accounted_for
-from ansible_collections.kubetrain.core.plugins.module_utils._programs.supervisor.silence import Silence
-from ansible_collections.kubetrain.core.plugins.module_utils._programs.supervisor.steering import decide
-from support.pods import container, disrupted, ended, evicted, pod, running
+from ansible_collections.kubetrain.core.plugins.module_utils._programs.judge.model import UndecidedError
+from ansible_collections.kubetrain.core.plugins.module_utils._programs.supervisor.lost_nodes import LostNodes
+from ansible_collections.kubetrain.core.plugins.module_utils._programs.supervisor.reconcile import decide
+from ansible_collections.kubetrain.core.plugins.module_utils._programs.supervisor.replicas import is_accounted_for
+from support.pods import container, disrupted, ended, evicted, pod, running, with_sidecar
 from support.supervising import NOW, assignment, condition, seen
 
 LOW = "The node was low on resource: memory. Threshold quantity: 100Mi, available: 9Mi. "
 OWN_USE = "Container main was using 3Gi, request is 1Gi, has larger consumption of memory. "
+PRESSED = disrupted("TerminationByKubelet")
 TAINTED = disrupted("DeletionByTaintManager")
 GATED = [
     {"type": "ContainersReady", "status": "True"},
@@ -34,7 +35,7 @@ GATED = [
         (ended(code=1), "Crashed"),
         (ended(code=137, why="OOMKilled"), "Crashed"),
         (ended(code=1, at="00:10:00", deleted=True, conditions=disrupted()), "Crashed"),
-        (ended(code=137, reason="Evicted", message=LOW + OWN_USE), "Crashed"),
+        (ended(code=137, reason="Evicted", message=LOW + OWN_USE, conditions=PRESSED), "Evicted"),
         (
             ended(code=137, reason="Evicted", message='Usage of EmptyDir volume "a" exceeds the limit "1Mi". '),
             "Crashed",
@@ -45,7 +46,21 @@ GATED = [
         ),
         (ended(code=137, reason="DeadlineExceeded"), "Crashed"),
         (pod(phase="Failed", reason="SysctlForbidden"), "Crashed"),
-        (ended(code=137, reason="Evicted", message=LOW), "Evicted"),
+        (ended(reason="Evicted", conditions=PRESSED, runner=False), "Evicted"),
+        (pod(phase="Failed", reason="Evicted"), "Evicted"),
+        (ended(why="OOMKilled"), "Crashed"),
+        (ended(why="OOMKilled", runner=True), "Crashed"),
+        (ended(reason="Evicted", runner=False), "Crashed"),
+        (ended(deleted=True, runner=False), "Deleted"),
+        (ended(at="00:59:40", deleted=True, conditions=disrupted(), runner=False), "Evicted"),
+        (ended(at="00:10:00", deleted=True, conditions=disrupted(), runner=False), None),
+        (ended(deleted=True, conditions=disrupted(), runner=True), None),
+        (ended(code=1, deleted=True, runner=True), "Crashed"),
+        (ended(code=143, deleted=True, runner=True), "Deleted"),
+        (with_sidecar(ended(runner=True)), None),
+        (with_sidecar(ended(runner=False), code=1), None),
+        (with_sidecar(ended(code=3, runner=True)), "Crashed"),
+        (with_sidecar(running(runner=True)), None),
         (pod(phase="Failed", reason="OutOfnvidia.com/gpu"), "Evicted"),
         (evicted(), "Evicted"),
         (ended(deleted=True, conditions=disrupted()), "Evicted"),
@@ -95,7 +110,7 @@ CRASHES = [ended("chief", code=1), ended(code=1), ended(index=1, code=1, at="00:
 LOST = running(deleted=True, ready=False)
 AFTER_A_LOSS = {
     "number": 1,
-    "ended": [{"cause": "Evicted", "pod": "a", "node": "b", "end_time": "2026-01-01T00:59:00Z"}],
+    "ended": [{"number": 0, "cause": "Evicted", "pod": "a", "node": "b", "end_time": "2026-01-01T00:59:00Z"}],
 }
 
 
@@ -173,6 +188,11 @@ def outcome(job, **state):
             {"pods": [pod(phase="Pending", deleted=True)], "ledger": {"stalls": 9}},
             ("Interrupted", "Deleted", 0, None),
         ),
+        (
+            PAIR,
+            {"pods": [ended(code=137, reason="Evicted", conditions=PRESSED)], "ledger": {"stalls": 9}},
+            ("Interrupted", "Evicted", 0, None),
+        ),
         (PAIR, {"pods": [evicted()], "ledger": {"stalls": 9}}, ("all", "Evicted", 0, 0)),
     ],
 )
@@ -247,7 +267,7 @@ ONE_SEAT = {"number": 1, "seat_floors": {"worker-0": 1}, "due": "2026-01-01T01:0
             {"pods": [held(GONE)], "ledger": {**RESTART, "due": "2026-01-01T00:55:00Z"}, "absent": ["worker"]},
             ["POST"],
         ),
-        (SHARDS, {"pods": [held(GONE)], "ledger": ONE_SEAT}, ["POST"]),
+        (SHARDS, {"pods": [held(GONE), running(index=1), running(index=2)], "ledger": ONE_SEAT}, ["POST"]),
     ],
     ids=["old Job", "held", "not yet deleted", "released", "another's finalizer", "held too long", "its Job stays"],
 )
@@ -262,7 +282,7 @@ CRASHED = seen(PAIR, [ended("chief", code=1), running()])
 
 
 def inquiry(silent):
-    return Silence(lambda asked: asked["spec"]["nodeName"] not in silent)
+    return LostNodes(lambda asked: asked["spec"]["nodeName"] not in silent)
 
 
 @pytest.mark.parametrize("silent", [[], ["node-chief", "node-worker"]], ids=["all answer", "none can be asked"])
@@ -292,7 +312,10 @@ def test_a_silent_node_holds_the_verdict_for_a_while(sequel, cause):
     [("node-chief", "00:59:50", "NodeLost"), ("node-chief", "00:50:00", None), ("elsewhere", "00:59:50", None)],
 )
 def test_a_crash_while_the_supervisor_was_cut_off_with_a_trainer(node, crashed_at, cause):
-    own, silence = {**running("supervisor"), "spec": {"nodeName": node}}, Silence(lambda _: True, "train-supervisor-0")
+    own, silence = (
+        {**running("supervisor"), "spec": {"nodeName": node}},
+        LostNodes(lambda _: True, "train-supervisor-0"),
+    )
     silence.note_own("2026-01-01T01:00:00Z")
 
     found = silence.inquire(replace(CRASHED, helpers=[own]), CRASH._replace(time=f"2026-01-01T{crashed_at}Z"))
@@ -313,4 +336,4 @@ def test_a_ledger_stays_small():
     for _ in range(5000):
         ledger = replace(ledger, start_time=NOW).closing(Loss("NodeLost", "p" * 69, "n" * 63), NOW)
 
-    assert (ledger.attempts[-1]["number"], len(ledger.annotation["kubetrain.io/attempts"]) < 30_000) == (4999, True)
+    assert (ledger.attempts[-1].number, len(ledger.annotation["kubetrain.io/attempts"]) < 30_000) == (4999, True)

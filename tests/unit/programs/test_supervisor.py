@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import pytest
 from ansible_collections.kubetrain.core.plugins.module_utils._programs.common.api import Api
+from ansible_collections.kubetrain.core.plugins.module_utils._programs.supervisor.evidence import EvidenceKeeper
 from ansible_collections.kubetrain.core.plugins.module_utils._programs.supervisor.model import outline
-from ansible_collections.kubetrain.core.plugins.module_utils._programs.supervisor.steering import after_refusal, decide
-from ansible_collections.kubetrain.core.plugins.module_utils._programs.supervisor.witnesses import Witnesses
+from ansible_collections.kubetrain.core.plugins.module_utils._programs.supervisor.reconcile import after_refusal, decide
 from support.pods import container, disrupted, ended, evicted, pod, running
 from support.supervising import NOW, assignment, condition, seen
 
@@ -59,16 +59,19 @@ def decision(job, **state):
         (ALL_WORKERS, {"pods": [DONE, ended("worker", 1, code=1)]}, "BackoffLimitExceeded"),
         (ELASTIC, {"pods": [pod("worker", phase="Failed")]}, None),
         # A success that rests on a pod that was told to stop is none.
-        (CHIEF, {"chief": FIRST, "taken": [evicted("chief")]}, None),
+        (CHIEF, {"chief": FIRST, "noticed": [evicted("chief")]}, None),
         (CHIEF, {"chief": FIRST, "pods": [ended("chief", deleted=True, conditions=disrupted())]}, None),
         (CHIEF, {"chief": FIRST, "pods": [ended("chief", reason="Terminated")]}, None),
         (CHIEF, {"pods": [DONE, evicted("ps")]}, None),
         (CHIEF, {"pods": [DONE], "chief": FIRST, "ledger": {"number": 1, "floor": 1, **NEW}}, None),
-        (ALL_WORKERS, {"pods": [DONE], "worker": BOTH, "taken": [evicted("worker", 1)]}, None),
+        (ALL_WORKERS, {"pods": [DONE], "worker": BOTH, "noticed": [evicted("worker", 1)]}, None),
         # What is taken away afterwards undoes nothing.
         (
             CHIEF,
-            {"chief": FIRST, "pods": [ended("chief", at="00:10:00", deleted=True, conditions=disrupted())]},
+            {
+                "chief": FIRST,
+                "pods": [ended("chief", at="00:10:00", deleted=True, conditions=disrupted(), runner=False)],
+            },
             "Succeeded",
         ),
         (CHIEF, {"pods": [ended("chief", at="00:10:00"), evicted("ps")]}, "Succeeded"),
@@ -86,7 +89,7 @@ def test_an_outcome_is_recorded_before_anything_is_cleaned_up():
     made = decided(CHIEF, pods=[DONE, pod("ps")], suspend=True)
 
     assert (made.outcome.phase, made.calls, made.exit_code) == ("Succeeded", [], None)
-    assert [(attempt["end_time"], attempt["cause"]) for attempt in made.ledger.attempts] == [(NOW, None)]
+    assert [(attempt.end_time, attempt.cause) for attempt in made.ledger.attempts] == [(NOW, None)]
 
 
 HALT = '{"suspend": true}'
@@ -182,14 +185,17 @@ def test_a_recorded_verdict_leads_to_clean_up_and_never_to_training(clean, phase
 
 
 def test_a_pod_with_a_grace_period_of_its_own_keeps_it():
-    job, notes = assignment(chief={}, ps={}, grace_period=60), {"verdict": {"phase": "Succeeded", "reason": ""}}
+    job, notes = (
+        assignment(chief={}, ps={}, grace_period=60),
+        {"verdict": {"phase": "Succeeded", "reason": "", "message": ""}},
+    )
 
     assert decision(job, pods=[pod("ps")], absent=["chief"], notes=notes)[0] == ["DELETE train-ps"]
 
 
 @pytest.mark.parametrize(
     ("status", "message", "expected"),
-    [(422, "bad", "InvalidRole"), (409, "exists", "waits"), (403, "exceeded quota", "waits"), (403, "no", None)],
+    [(422, "bad", "InvalidRole"), (409, "exists", "waits"), (403, "exceeded quota", "waits"), (403, "no", "waits")],
 )
 def test_a_refused_role(status, message, expected):
     snapshot = seen(CHIEF)
@@ -205,7 +211,7 @@ def test_a_refused_role(status, message, expected):
 
 def test_a_crash_outlives_its_pod_and_its_log():
     logs = {"train-worker-0": "the cause"}
-    witnesses = Witnesses(CHIEF, lambda name, _container: logs.get(name, ""))
+    witnesses = EvidenceKeeper(CHIEF, lambda name, _container: logs.get(name, ""))
     witnesses.keep_crashes([pod(containers=[container(restarts=1, earlier={"exitCode": 3}, running={})]), pod("ps")])
     logs.clear()
     witnesses.keep_crashes([pod(phase="Failed", deleted=True, containers=[container(terminated={"exitCode": 137})])])

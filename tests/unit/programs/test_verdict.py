@@ -5,8 +5,8 @@ import pytest
 from ansible_collections.kubetrain.core.plugins.module_utils._core.masking import Mask
 from ansible_collections.kubetrain.core.plugins.module_utils._programs.common.verdict import (
     Outcome,
+    evidence_of,
     verdict_patch,
-    witness,
 )
 from support.pods import container, pod
 
@@ -21,7 +21,7 @@ def stored(patch):
 def test_what_release_1_0_stored_is_what_is_written():
     anchor = json.loads((Path(__file__).parents[1] / "jobs/stored/tfjob-format-1.json").read_text())["anchor"]
     old = json.loads(stored(anchor))
-    witnesses = [witness(each, old["logs"].get(each["metadata"]["name"], ""), 8000, []) for each in old["pods"]]
+    witnesses = [evidence_of(each, old["logs"].get(each["metadata"]["name"], ""), 8000, []) for each in old["pods"]]
 
     patch = verdict_patch("uid", Outcome(old["phase"], old["reason"], old["message"]), old["time"], witnesses, [])
 
@@ -31,14 +31,14 @@ def test_what_release_1_0_stored_is_what_is_written():
 def test_no_secret_is_stored_whole_or_in_part():
     crashed = pod(containers=[container(terminated={"exitCode": 1, "message": "hunter2"})])
 
-    text = stored(verdict_patch("uid", FAILED, None, [witness(crashed, "hunter2-and-more!", 6, SECRETS)], SECRETS))
+    text = stored(verdict_patch("uid", FAILED, None, [evidence_of(crashed, "hunter2-and-more!", 6, SECRETS)], SECRETS))
 
     assert "hunter2" not in text and "more" not in text
     assert json.loads(text)["logs"] == {"train-worker-0": "*****!"}
 
 
 def test_it_fits_an_annotation_and_keeps_the_first_witnesses():
-    witnesses = [witness(pod(index=index), "é" * 8000, 8000, []) for index in range(40)]
+    witnesses = [evidence_of(pod(index=index), "é" * 8000, 8000, []) for index in range(40)]
 
     text = stored(verdict_patch("uid", FAILED, None, witnesses, []))
 
@@ -65,5 +65,5 @@ KEY = "-----BEGIN PRIVATE KEY-----\nMIIEvQIBADANBgkq\nhkiG9w0BAQEFAASC\n-----END
     ],
 )
 def test_the_supervisor_and_a_task_mask_parts_of_secrets_alike(log, kept):
-    assert witness(pod(), log, 8000, [TOKEN, KEY]).log == kept
+    assert evidence_of(pod(), log, 8000, [TOKEN, KEY]).log == kept
     assert Mask([TOKEN, KEY]).text(log, "logs") == kept

@@ -6,7 +6,7 @@ from ansible_collections.kubetrain.core.plugins.module_utils._jobs.model.inputs 
 from ansible_collections.kubetrain.core.plugins.module_utils._jobs.reconcile import inputs
 from ansible_collections.kubetrain.core.plugins.module_utils._jobs.reconcile.past import Past
 from ansible_collections.kubetrain.core.plugins.module_utils._pods.claim_contents import CHANGING, RECEIPT
-from ansible_collections.kubetrain.core.plugins.module_utils._programs.loader.receipt import Record, dump_receipt
+from ansible_collections.kubetrain.core.plugins.module_utils._programs.loader.receipt import SourceRecord, dump_receipt
 from support.intents import intent_of
 
 FORMAT_1 = '{"data":{"sets":{"raw":["0123456789abcdef"]}},"images":{"train:latest":"sha256:ab"},"version":1}'
@@ -26,7 +26,7 @@ def read(annotations, sub_path=None):
 def receipt(sources):
     """Each source is written `dest:folder:version`."""
     parts = ((source, *source.split(":")) for source in sources.split())
-    records = [Record(key, dest, "", version, "m", 1, 1, inner=inner) for key, dest, inner, version in parts]
+    records = [SourceRecord(key, dest, "", version, "m", 1, 1, inner=inner) for key, dest, inner, version in parts]
     return {RECEIPT: dump_receipt(records, claim_uid="u")}
 
 

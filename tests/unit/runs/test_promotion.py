@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 from ansible_collections.kubetrain.core.plugins.module_utils._core.errors import KubetrainError
-from ansible_collections.kubetrain.core.plugins.module_utils._pods.folders import Folder, Link
+from ansible_collections.kubetrain.core.plugins.module_utils._pods.folders import Folder, FolderLink
 from ansible_collections.kubetrain.core.plugins.module_utils._serving.intent import read_server
 from ansible_collections.kubetrain.core.plugins.module_utils._serving.links import linked_mounts
 from ansible_collections.kubetrain.core.plugins.module_utils._serving.model_server import OPERATION
@@ -168,7 +168,7 @@ def test_other_files_never_inherit_a_score():
     ],
 )
 def test_links_are_served_only_by_mounts_that_hide_nothing(links, mounts):
-    found = [Link(f"file-{at}", *link) for at, link in enumerate(links.items())]
+    found = [FolderLink(f"file-{at}", *link) for at, link in enumerate(links.items())]
 
     if mounts:
         assert linked_mounts(intent(), found) == mounts

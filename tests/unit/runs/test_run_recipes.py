@@ -8,8 +8,8 @@ import pytest
 from ansible_collections.kubetrain.core.plugins.module_utils._core.errors import InputError, KubetrainError
 from ansible_collections.kubetrain.core.plugins.module_utils._jobs.model.inputs import Inputs
 from ansible_collections.kubetrain.core.plugins.module_utils._jobs.model.sealing import sealed
-from ansible_collections.kubetrain.core.plugins.module_utils._jobs.reconcile.course import course_of
 from ansible_collections.kubetrain.core.plugins.module_utils._jobs.reconcile.past import Past
+from ansible_collections.kubetrain.core.plugins.module_utils._jobs.reconcile.rerun import decide_run
 from ansible_collections.kubetrain.core.plugins.module_utils._jobs.runs.recipe import has_recipe
 from ansible_collections.kubetrain.core.plugins.module_utils._jobs.runs.run import Run
 from support.intents import intent_of, is_kept, job_of, pod_of, render
@@ -89,10 +89,10 @@ PRUNED = {"metadata": {"annotations": {"kubetrain.io/pruning": "true"}}}
     ],
 )
 def test_the_course_once_the_job_is_gone(runs, options, expected):
-    course = course_of(intent_of(**OUTPUT, **options), None, Past(CLAIM, runs), None, Inputs)
+    decision = decide_run(intent_of(**OUTPUT, **options), None, Past(CLAIM, runs), None, Inputs)
 
-    recalled = course.recalled and ("recalls", course.recalled.run_name)
-    assert (recalled or (course.resumption and ("resumes", course.resumption.run_name))) == expected
+    recalled = decision.recalled and ("recalls", decision.recalled.run_name)
+    assert (recalled or (decision.resumption and ("resumes", decision.resumption.run_name))) == expected
 
 
 @pytest.mark.parametrize(("env", "version"), [({"HF_TOKEN": f"hf_{'a' * 34}"}, 1), ({"DB_PASSWORD": "hunter2"}, 2)])
@@ -125,11 +125,11 @@ def test_a_record_that_cannot_be_read_is_never_guessed_at(text, complaint):
 
 @pytest.mark.parametrize(("module", "backend"), [("tfjob", "operator"), ("torchjob", "jobset"), ("etjob", "operator")])
 def test_every_backend_mounts_the_runs_folder(module, backend):
-    intent = replace(intent_of(module, command="train", output={"claim": "runs", "path": "/out/"}), run_name="pets-1")
+    intent = intent_of(module, command="train", output={"claim": "runs", "path": "/out/"})
 
     text = json.dumps(render(intent, backend).anchor["spec"])
 
-    assert '"mountPath": "/out", "subPath": "runs/pets-1"' in text
+    assert '"mountPath": "/out", "subPath": "runs/run"' in text
     assert '{"name": "KUBETRAIN_OUTPUT_DIR", "value": "/out"}' in text
 
 

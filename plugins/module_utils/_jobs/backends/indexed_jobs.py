@@ -23,6 +23,20 @@ def operator_only(workload: Workload) -> list[str]:
     return [*gang, *(f"the definition's {key}" for key in workload.operator_fields)]
 
 
+def beyond_a_job(workload: Workload) -> list[str]:
+    """The settings that a Job cannot keep without a supervisor, as a refusal names them."""
+    intent, groups = workload.intent, workload.groups
+    asked = {
+        "restart_policy: ExitCode": any(group.restart_policy == "ExitCode" for group in groups),
+        "on_interruption: fail beside retries": not intent.resumes and any(retries(workload, each) for each in groups),
+    }
+    return [option for option, is_given in asked.items() if is_given]
+
+
+def deciders_of(job_spec: Object) -> Decides:
+    return Decides.FIRST if "successPolicy" in job_spec else Decides.ALL
+
+
 def indexed_pod(workload: Workload, group: Group, run: list[Object]) -> Object:
     """`run` holds the variables that name the run and the attempt."""
     index = field_variable(INDEX_VARIABLE, f"metadata.annotations['{INDEX_ANNOTATION}']")

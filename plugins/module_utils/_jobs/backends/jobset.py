@@ -9,7 +9,7 @@ from dataclasses import replace
 from ..._core.errors import InputError
 from ..._kube.resources import Object, Resource, dig, without_empty
 from ..._pods.disruption import leaving_lost_nodes
-from ..._pods.runner import has_runner, with_runner
+from ..._pods.runner import has_runner
 from ..._pods.templates import field_variable, merge_template, template_gpus
 from ..._programs.common.names import ATTEMPT_VARIABLE, JOBSET_PREFIX
 from ..._programs.common.objects import true_condition
@@ -17,11 +17,12 @@ from ..model.backend import Backend, Fit, PodLabels, Rendered
 from ..model.job import Job
 from ..model.reading import MAX_NAME
 from ..model.record import anchor_metadata
-from ..model.state import FAILED, PENDING, SUCCEEDED, SUSPENDED_STATE, Retries, Size, State
+from ..model.state import FAILED, PENDING, SUCCEEDED, SUSPENDED_STATE, Size, State
 from ..model.workload import Group, Network, Workload
 from . import indexed_jobs, operators
 from .run_variables import run_variables
 from .suspending import Suspender
+from .training_pods import training_pod
 
 JOB_SET = Resource("jobset.x-k8s.io/v1alpha2", "JobSet", "jobsets")
 _NAME_LABEL = f"{JOBSET_PREFIX}jobset-name"
@@ -48,7 +49,7 @@ class JobSets(Backend):
 
     def review(self, workload: Workload) -> Iterator[str]:
         intent, groups, clean = workload.intent, workload.groups, workload.intent.policy.clean_pod_policy
-        refused = indexed_jobs.operator_only(workload)
+        refused = [*indexed_jobs.operator_only(workload), *indexed_jobs.beyond_a_job(workload)]
         refused += [f"{group.role}s that come and go" for group in groups if group.resizable]
         refused += [f"clean_pod_policy: {clean}"] * (clean != "Running")
         if refused:
@@ -56,10 +57,6 @@ class JobSets(Backend):
         longest = MAX_NAME - max(len(f"-{group.role}-0-{group.replicas - 1}-abcde") for group in groups)
         if len(intent.name) > longest:
             raise InputError(f"name: {intent.name!r} is too long for the pods of a JobSet. Use at most {longest}.")
-        if any(group.restart_policy == "ExitCode" for group in groups):
-            yield f"JobSet retries every exit code of {intent.name}, in spite of restart_policy: ExitCode."
-        if not intent.resumes and _retries(workload):
-            yield f"JobSet restarts {intent.name} after an interruption while it has retries left."
         if intent.policy.active_deadline_seconds and (intent.resumes or _retries(workload)):
             yield f"JobSet counts active_deadline_seconds anew at each restart of {intent.name}."
         if intent.resumes:
@@ -73,16 +70,16 @@ class JobSets(Backend):
         names = {group.role: f"{workload.intent.name}-{group.role}-0" for group in workload.groups}
         return indexed_jobs.peer_network(workload, names)
 
-    def render(self, workload: Workload, run_name: str | None, fit: Fit) -> Rendered:
+    def render(self, workload: Workload, fit: Fit) -> Rendered:
         intent, groups, is_free = workload.intent, workload.groups, _restarts_freely(workload)
         spec = {
-            "replicatedJobs": [_replicated_job(workload, group, run_name, fit, is_free) for group in groups],
+            "replicatedJobs": [_replicated_job(workload, group, fit, is_free) for group in groups],
             "successPolicy": {
                 "operator": "All",
                 "targetReplicatedJobs": [each.role for each in groups if each.decides],
             },
             "failurePolicy": {
-                "maxRestarts": max(_retries(workload) - intent.ledger.crashes, 0),
+                "maxRestarts": max(_retries(workload) - workload.placement.ledger.crashes, 0),
                 # An old pod may be saving, and answers to the host name of its successor.
                 "restartStrategy": "BlockingRecreate",
                 "rules": [_AT_DEADLINE, *[_RESTART_FREELY] * is_free],
@@ -90,14 +87,16 @@ class JobSets(Backend):
             # Its own Service would outlive a change of backend unseen, so the job has the usual one.
             "network": {"enableDNSHostnames": False},
             "suspend": intent.live.suspended,
-            "ttlSecondsAfterFinished": intent.own_ttl,
+            "ttlSecondsAfterFinished": workload.anchor_ttl,
         }
-        return Rendered(JOB_SET.manifest(anchor_metadata(intent, run_name), spec=without_empty(spec)))
+        return Rendered(JOB_SET.manifest(anchor_metadata(intent, workload.placement), spec=without_empty(spec)))
 
     def state(self, job: Job, pods: Sequence[Object]) -> State:
         status, deciding = job.anchor.get("status") or {}, _job_specs(job).get(job.deciding_role, {})
-        retries = Retries(0, 0, False, "successPolicy" not in deciding, restarts=status.get("restarts", 0))
-        return replace(_state(job, pods), retries=retries)
+        state = replace(
+            _state(job, pods), decides=indexed_jobs.deciders_of(deciding), restarts=status.get("restarts", 0)
+        )
+        return replace(state, kept_crashes=0) if state.reason == "BackoffLimitExceeded" else state
 
     def sizes(self, job: Job) -> dict[str, Size]:
         specs = _job_specs(job).items()
@@ -130,19 +129,19 @@ def _retries(workload: Workload) -> int:
 
 def _restarts_freely(workload: Workload) -> bool:
     """A Job that tells an eviction from a crash takes any exit with 0 for success, so ours must be the last word."""
-    return workload.intent.resumes and all(has_runner(_pod(workload, group, "")) for group in workload.groups)
+    return workload.intent.resumes and all(has_runner(_pod(workload, group)) for group in workload.groups)
 
 
-def _pod(workload: Workload, group: Group, run_name: str | None) -> Object:
-    number = workload.intent.ledger.number
-    name, attempt = run_variables(run_name, _NAME_LABEL, number)
+def _pod(workload: Workload, group: Group) -> Object:
+    number = workload.placement.ledger.number
+    name, attempt = run_variables(workload.placement.run_name, _NAME_LABEL, number)
     # JobSet counts from 0, and an attempt's number must never fall.
     counted = field_variable(ATTEMPT_VARIABLE, f"metadata.labels['{JOBSET_PREFIX}restart-attempt']")
-    return with_runner(indexed_jobs.indexed_pod(workload, group, [name, attempt if number else counted]))
+    return training_pod(indexed_jobs.indexed_pod(workload, group, [name, attempt if number else counted]))
 
 
-def _replicated_job(workload: Workload, group: Group, run_name: str | None, fit: Fit, is_free: bool) -> Object:
-    pod = _pod(workload, group, run_name)
+def _replicated_job(workload: Workload, group: Group, fit: Fit, is_free: bool) -> Object:
+    pod = _pod(workload, group)
     pod = leaving_lost_nodes(pod, indexed_jobs.NODE_LOSS_SECONDS) if is_free else pod
     spec = {
         **indexed_jobs.indexed_fields(group),

@@ -12,7 +12,7 @@ from ..model.workload import Workload
 
 class Suspender(Adjuster):
     def plan(self, workload: Workload, reading: Reading) -> Adjustment:
-        return Adjustment(without_empty({"spec": reading.job.suspension(workload.intent, reading.job.anchor["spec"])}))
+        return Adjustment(without_empty({"spec": reading.job.suspension(workload, reading.job.anchor["spec"])}))
 
     def halt(self, client: Client, job: Job) -> Adjustment:
         return Adjustment({} if job.anchor["spec"].get("suspend") else {"spec": {"suspend": True}})

@@ -34,5 +34,4 @@ class Batch(Framework[None]):
         return {WORKER: Role(pod, replicas)}, None
 
     def workload(self, intent: Intent[None]) -> Workload:
-        # What was a tfjob needed no account and no helper image.
-        return Workload(intent, [Group.of(intent, WORKER, Decides.ALL)], prefers_supervisor=not intent.formerly)
+        return Workload(intent, [Group.of(intent, WORKER, Decides.ALL)])

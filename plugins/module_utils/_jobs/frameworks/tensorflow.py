@@ -84,7 +84,7 @@ class TensorFlow(Framework[TensorFlowOptions]):
             for role in intent.roles
         ]
         gang, fields = intent.own.scheduling_policy, intent.own.operator_fields
-        return Workload(intent, groups, named=True, prefers_supervisor=False, gang=gang, operator_fields=fields)
+        return Workload(intent, groups, named=True, gang=gang, operator_fields=fields)
 
     def connect(self, workload: Workload, network: Network | None) -> Workload:
         if network is None:

@@ -28,10 +28,10 @@ class Rendered:
     anchor: Object
     #: Whether a pod of it runs as the supervisor's account.
     needs_account: bool = False
-    #: Whether it can be rendered for an intent `without_account` too.
-    can_do_without: bool = False
     #: What the job itself will create later, under its real names. Each is tried on the server first.
     later: Sequence[Object] = ()
+    #: Whether the task may create those itself, so that they need not wait for the supervisor's start.
+    starts_early: bool = False
     #: Companions that depend on more than the workload.
     owned: Sequence[Object] = ()
     #: A run that a controller will create from the anchor, whose schema does not check it.
@@ -129,8 +129,8 @@ class Backend(ABC):
         """Raises for what it cannot honour, and warns of what it honours only in part."""
 
     @abstractmethod
-    def render(self, workload: Workload, run_name: str | None, fit: Fit) -> Rendered:
-        """Without a `run_name` the anchor is a template: its pods learn their job's name when they start."""
+    def render(self, workload: Workload, fit: Fit) -> Rendered:
+        """Without a run name the anchor is a template: its pods learn their job's name when they start."""
 
     @abstractmethod
     def state(self, job: Job, pods: Sequence[Object]) -> State:

@@ -15,9 +15,7 @@ from ..._pods.mounts import Mounts
 from ..._pods.recipe import Helpers, PodRecipe
 from ..._pods.settings import PodSettings
 from ..._pods.volumes import claim_mounts_of
-from ..._programs.common.ledger import Ledger
 from ..._programs.common.names import JOB_LABEL, KIND_LABEL, QUEUE_LABEL
-from .inputs import Inputs
 from .output import Output
 
 MAX_REPLICAS = 2000
@@ -107,7 +105,7 @@ class Live:
 
 
 @dataclass(frozen=True)
-class Consent:
+class RerunPolicy:
     """When the user allows a job to be thrown away and made again."""
 
     replace: str = "finished"
@@ -128,27 +126,13 @@ class Intent(Generic[Own]):
     policy: RunPolicy
     live: Live
     helpers: Helpers
-    consent: Consent
+    rerun_policy: RerunPolicy
     output: Output | None = None
-    #: Known once the job is being made or has been found, and never for a schedule.
-    run_name: str | None = None
     #: None but for a schedule.
     timing: Timing | None = None
     #: The kind that ran this job before, if the task says so.
     formerly: str | None = None
     expected_data: tuple[ExpectedData, ...] = ()
-    #: The attempts so far, of a run that is resumed.
-    ledger: Ledger = field(default_factory=Ledger)
-    #: Known once the job is being made.
-    inputs: Inputs = field(default_factory=Inputs)
-    #: The namespace has no account for a supervisor, and the user may not make one.
-    without_account: bool = False
-    #: The queue that the namespace gives a job which names none.
-    default_queue: str | None = None
-    #: Kueue's labels, where the anchor must have others than the task's. None stands for none.
-    queue_labels: dict[str, str | None] = field(default_factory=dict)
-    #: Kueue suspends and resumes the job, so nothing else may.
-    kueue_steers: bool = False
 
     @property
     def identity(self) -> Object:
@@ -168,41 +152,28 @@ class Intent(Generic[Own]):
 
     @property
     def queue(self) -> str | None:
-        return self.live.labels.get(QUEUE_LABEL) or self.default_queue
-
-    @property
-    def anchor_labels(self) -> dict[str, str]:
-        return {key: value for key, value in {**self.live.labels, **self.queue_labels}.items() if value is not None}
+        """That which the task names."""
+        return self.live.labels.get(QUEUE_LABEL)
 
     @property
     def resumes(self) -> bool:
         return self.live.resumes(self.policy.backoff_limit)
 
     @property
-    def own_ttl(self) -> int | None:
-        """That of the anchor. It holds the outcome, so it stays unless no task will ever ask for that."""
-        return None if self.run_name or self.output else self.policy.ttl_seconds_after_finished
-
-    @property
-    def pods_ttl(self) -> int | None:
-        """That of the pods alone, where the anchor stays."""
-        return self.policy.ttl_seconds_after_finished if self.own_ttl is None else None
-
-    @property
     def pod_count(self) -> int:
         return sum(map(self.size, self.roles))
 
-    @property
-    def all_mounts(self) -> Mounts:
+    def all_mounts(self, run_name: str | None) -> Mounts:
         """With the run's folder and the claims of every role. The job's own win."""
         of_roles = {path: mount for role in self.roles.values() for path, mount in role.pod.data.items()}
-        output = {self.output.path: self.output.mount(self.run_name)} if self.output else {}
+        output = {self.output.path: self.output.mount(run_name)} if self.output else {}
         return replace(self.mounts, data={**of_roles, **self.mounts.data, **output})
 
     @property
     def pods(self) -> list[Object]:
-        """Each role's template, as far as the task gives it. Without a `run_name` they mount no folder of their own."""
-        return [build_pod(self.recipe(role)) for role in self.roles]
+        """Each role's template, as far as the task gives it. They mount the folder of no particular run."""
+        output = self.output.layer(self.name, None) if self.output else None
+        return [build_pod(self.recipe(role).adding(layer=output)) for role in self.roles]
 
     @property
     def claim_mounts(self) -> list[ClaimMount]:
@@ -222,7 +193,6 @@ class Intent(Generic[Own]):
             own_labels=self.own_labels,
             labels=self.live.labels,
             annotations=self.live.annotations,
-            layers=[self.output.layer(self.name, self.run_name)] if self.output else (),
             grace_period=self.live.grace_period,
             node_loss_timeout=self.live.node_loss_timeout,
         )

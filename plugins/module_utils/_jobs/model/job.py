@@ -3,6 +3,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -19,18 +20,19 @@ from ..._programs.common.names import (
     QUEUE_LABEL,
     ROLE_LABEL,
     RUN_ANNOTATION,
+    RUNNER_LABEL,
     SUPERVISOR_ROLE,
-    VERDICT_ANNOTATION,
 )
-from ..._programs.common.objects import is_deleted
-from ..._programs.common.verdict import INTERRUPTED
+from ..._programs.common.objects import is_deleted, main_name
+from ..._programs.common.verdict import Verdict
 from .backend import Backend
 from .framework import AnyFramework
 from .inputs import Inputs
 from .intent import Intent
 from .output import Output
-from .record import Record, read_annotation, read_record
-from .state import FAILED, PENDING, QUEUED, RUNNING, SUSPENDED, Size, State
+from .placement import Placement
+from .record import Record, read_record
+from .state import PENDING, QUEUED, RUNNING, SUSPENDED, Size, State
 from .workload import Workload
 
 #: From the documents of a definition and the task's options, to the options of both and warnings.
@@ -55,9 +57,12 @@ class JobKind:
     def backend(self, name: str) -> Backend:
         return next(backend for backend in self.backends if backend.name == name)
 
-    def connected(self, intent: Intent[Any], backend: Backend) -> Workload:
-        """The framework's pods, able to find each other on this backend."""
+    def connected(self, intent: Intent[Any], backend: Backend, placement: Placement) -> Workload:
+        """The framework's pods, with the folder of their run, and able to find each other on this backend."""
         workload = self.framework.workload(intent)
+        folder = intent.output.layer(intent.name, placement.run_name) if intent.output else None
+        groups = [replace(group, pod=group.pod.adding(layer=folder)) for group in workload.groups]
+        workload = replace(workload, groups=groups, placement=placement)
         network = backend.network(workload)
         workload = self.framework.connect(workload, network)
         return replace(workload, companions=[*workload.companions, *(network.services if network else ())])
@@ -110,8 +115,8 @@ class Job:
         return read_record(self.anchor)
 
     @cached_property
-    def verdict(self) -> Object:
-        return read_annotation(self.anchor, VERDICT_ANNOTATION) or {}
+    def verdict(self) -> Verdict | None:
+        return Verdict.of(self.anchor)
 
     @cached_property
     def ledger(self) -> Ledger | None:
@@ -124,6 +129,11 @@ class Job:
     @property
     def is_supervised(self) -> bool:
         return bool(dig(self.anchor, "spec", "template", "metadata", "labels", ROLE_LABEL) == SUPERVISOR_ROLE)
+
+    @cached_property
+    def has_runner(self) -> bool:
+        """False if any of its pod templates says so. Each backend has them at another depth."""
+        return f'"{RUNNER_LABEL}": "false"' not in json.dumps(self.anchor["spec"])
 
     @property
     def is_ours(self) -> bool:
@@ -148,13 +158,27 @@ class Job:
 
     def state_with(self, pods: Sequence[Object]) -> State:
         state = self.backend.state(self, pods)
-        if self.verdict.get("reason") == INTERRUPTED:  # Whatever an operator made of it.
-            return replace(state, phase=FAILED, reason=INTERRUPTED, message=self.verdict["message"])
+        if verdict := self.verdict:  # Whatever its controller makes of it.
+            settled = state.settled and (state.finished or not self.is_supervised)
+            return State(
+                verdict.phase,
+                verdict.reason,
+                verdict.message,
+                state.start_time,
+                verdict.time,
+                settled,
+                decides=state.decides,
+            )
         is_held = self.kind.runs or self.queue == PARKING_QUEUE or (self.record and self.record.live.suspended)
         if state.phase == SUSPENDED and self.queue and not is_held:
             message = f"it is queued in {self.queue} until Kueue admits it."
             return replace(state, phase=PENDING, reason=QUEUED, message=message)
         return state
+
+    @property
+    def is_over(self) -> bool:
+        """Whether it has finished and its controller knows. A sidecar may keep that from one that is not ours."""
+        return self.state.finished and (self.is_supervised or self.backend.state(self, ()).finished)
 
     def phase_by(self, pods: Sequence[Object]) -> str:
         """For a controller that does not say when a job runs."""
@@ -193,12 +217,12 @@ class Job:
         """Webhooks and other people's jobs may put a sidecar first."""
         known = [kind.framework.container for kind in (self.kind, self.kind.predecessor) if kind]
         names = [container["name"] for container in pod["spec"]["containers"]]
-        return str(next((name for name in names if name in known), names[0]))
+        return str(next((name for name in names if name in known), main_name(pod)))
 
-    def suspension(self, intent: Intent[Any], fields: Object | None) -> Object:
+    def suspension(self, workload: Workload, fields: Object | None) -> Object:
         """The patch for the part of the anchor that holds `suspend`; empty when it needs none."""
-        wanted = intent.live.suspended
-        return {} if intent.kueue_steers or wanted == bool(dig(fields, "suspend")) else {"suspend": wanted}
+        wanted = workload.intent.live.suspended
+        return {} if workload.placement.kueue_steers or wanted == bool(dig(fields, "suspend")) else {"suspend": wanted}
 
     def __str__(self) -> str:
         return f"{self.kind.name} {self.namespace}/{self.name}"

@@ -14,7 +14,7 @@ from ..._pods.mounts import read_mounts
 from ..._pods.recipe import Helpers
 from ..._pods.settings import template, user_annotations, user_labels
 from ..._programs.common.names import PRIORITY_LABEL, QUEUE_LABEL, RUN_VARIABLE, TENSORBOARD_ROLE
-from .intent import Consent, Intent, Live, Role, RunPolicy, TensorBoard, Timing
+from .intent import Intent, Live, RerunPolicy, Role, RunPolicy, TensorBoard, Timing
 from .job import JobKind
 from .output import read_output
 
@@ -72,7 +72,7 @@ def read_intent(kind: JobKind, params: Params, namespace: str, timing: Timing | 
         policy=_run_policy(params),
         live=live,
         helpers=helpers,
-        consent=Consent(params["replace"], params["rerun"], params["force"]),
+        rerun_policy=RerunPolicy(params["replace"], params["rerun"], params["force"]),
         output=output,
         timing=timing,
         formerly=former.name if former else None,

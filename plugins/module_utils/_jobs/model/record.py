@@ -15,6 +15,7 @@ from ..._programs.common.names import FORMER_KIND_LABEL, INTENT_ANNOTATION, LIVE
 from .intent import Intent, Live, TensorBoard
 from .options import INTERRUPTION_OPTIONS, QUEUE_OPTIONS
 from .output import Output
+from .placement import Placement
 from .sealing import FORMATS, format_of, sealed
 from .state import Size
 
@@ -47,18 +48,18 @@ def sub_paths_of(identity: Object) -> list[tuple[str, str]]:
     return [(mount["claim"], mount["sub_path"]) for mount in mounts if mount.get("sub_path")]
 
 
-def anchor_metadata(intent: Intent[Any], run_name: str | None, labels: dict[str, str] | None = None) -> Object:
+def anchor_metadata(intent: Intent[Any], placement: Placement, labels: dict[str, str] | None = None) -> Object:
     """The metadata of a job's anchor, with its record. `labels` are the backend's; the user's win over them."""
     identity = sealed(intent.identity)
     stored = {"version": format_of(identity), "kind": intent.kind, "intent": identity}
-    annotations = {INTENT_ANNOTATION: _dump(stored), LIVE_ANNOTATION: dump_live(intent.live), RUN_ANNOTATION: run_name}
-    annotations.update({} if intent.timing else {**intent.ledger.annotation, **intent.inputs.annotation})
+    annotations = {INTENT_ANNOTATION: _dump(stored), LIVE_ANNOTATION: dump_live(intent.live)}
+    of_run = {RUN_ANNOTATION: placement.run_name, **placement.ledger.annotation, **placement.inputs.annotation}
     former = without_empty({FORMER_KIND_LABEL: intent.formerly})
     return {
         "name": intent.name,
         "namespace": intent.namespace,
-        "labels": {**(labels or {}), **intent.anchor_labels, **intent.own_labels, **former},
-        "annotations": {**intent.live.annotations, **without_empty(annotations)},
+        "labels": {**(labels or {}), **placement.anchor_labels(intent), **intent.own_labels, **former},
+        "annotations": {**intent.live.annotations, **annotations, **({} if intent.timing else without_empty(of_run))},
     }
 
 

@@ -38,7 +38,7 @@ _MISSING = object()
 
 
 @dataclass(frozen=True)
-class Change:
+class Difference:
     field: str
     before: Any
     after: Any
@@ -125,12 +125,12 @@ def _with_texts(value: Any, change: Callable[[str, str, str], str], field: str =
     return items if isinstance(value, dict) else list(items.values())
 
 
-def changes(recorded: Object, wanted: Object) -> list[Change]:
+def changes(recorded: Object, wanted: Object) -> list[Difference]:
     """The fields that differ, with values that are safe to show. What gets sealed may differ between releases."""
     return [] if _same(recorded, wanted) else _changes(recorded, wanted, (sealed(recorded), sealed(wanted)), ())
 
 
-def _changes(old: Any, new: Any, shown: tuple[Any, ...], path: tuple[str, ...]) -> list[Change]:
+def _changes(old: Any, new: Any, shown: tuple[Any, ...], path: tuple[str, ...]) -> list[Difference]:
     if _same(old, new):
         return []
     whole_role = path[:-1] == ("roles",) and _MISSING in (old, new)
@@ -152,7 +152,7 @@ def _changes(old: Any, new: Any, shown: tuple[Any, ...], path: tuple[str, ...]) 
     name = ".".join(path[1:] if path[:1] == ("roles",) else path)
     before, after = (None if side is _MISSING else side for side in shown)
     # What a secret replaces was one too, even if it was recorded in the clear.
-    return [Change(name, MASK if isinstance(before, str) and is_sealed(after) else before, after)]
+    return [Difference(name, MASK if isinstance(before, str) and is_sealed(after) else before, after)]
 
 
 def _same(old: Any, new: Any) -> bool:

@@ -6,25 +6,11 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from .intent import Limits
+from .workload import Decides
 
 PENDING, RUNNING, SUSPENDED, SUCCEEDED, FAILED = "Pending", "Running", "Suspended", "Succeeded", "Failed"
 #: The reason of a job that waits for Kueue.
 QUEUED = "Queued"
-
-
-@dataclass(frozen=True)
-class Retries:
-    """How a Job that runs the training pods itself counts their failures."""
-
-    limit: int
-    #: Pods that crashed, were taken away, or were deleted when the Job failed.
-    spent: int
-    #: Whether a container that crashes restarts in its pod, which is counted apart.
-    in_place: bool
-    #: Whether every pod must succeed, and not only the first.
-    all_decide: bool
-    #: How often its controller has made all pods anew.
-    restarts: int = 0
 
 
 @dataclass(frozen=True)
@@ -38,11 +24,14 @@ class State:
     settled: bool = True
     #: True while a resize is incomplete although enough pods have started.
     resizing: bool = False
-    retries: Retries | None = None
     #: True while its controller waits for pods that have failed, and will not replace them.
     stuck: bool = False
-    #: Whether the first pod to succeed ends the job, whichever that is.
-    any_decides: bool = False
+    #: Which pods of the deciding role its controller waits for. With None, any one's success ends the job.
+    decides: Decides | None = Decides.FIRST
+    #: How many crashed pods a failure would have left beyond the last. None where the controller may keep none.
+    kept_crashes: int | None = None
+    #: How often its controller has made all pods anew.
+    restarts: int = 0
 
     @property
     def finished(self) -> bool:

@@ -24,7 +24,7 @@ def tensorboard_name(job: str) -> str:
     return f"{job}-tensorboard"
 
 
-def tensorboard_objects(intent: Intent[Any]) -> list[Object]:
+def tensorboard_objects(intent: Intent[Any], run_name: str | None) -> list[Object]:
     settings = intent.live.tensorboard
     if not settings:
         return []
@@ -37,7 +37,7 @@ def tensorboard_objects(intent: Intent[Any]) -> list[Object]:
         ports=[{"name": "http", "containerPort": PORT}],
         readinessProbe={"tcpSocket": {"port": PORT}, "periodSeconds": 3},
     )
-    mounts = mounted(intent.name, log_mounts(intent))
+    mounts = mounted(intent.name, log_mounts(intent, run_name))
     for mount in mounts["spec"]["containers"][0].get("volumeMounts", []):
         mount["readOnly"] = True
     # A ReadWriteOnce claim can be shared only on one node.
@@ -73,11 +73,11 @@ def describe_tensorboard(namespace: str, job: str, settings: TensorBoard | None)
     }
 
 
-def log_mounts(intent: Intent[Any]) -> Mounts:
+def log_mounts(intent: Intent[Any], run_name: str | None = None) -> Mounts:
     """What the job's TensorBoard mounts, if it has one."""
     if not intent.live.tensorboard:
         return Mounts()
-    log_dir, mounts = intent.live.tensorboard.log_dir.rstrip("/") + "/", intent.all_mounts
+    log_dir, mounts = intent.live.tensorboard.log_dir.rstrip("/") + "/", intent.all_mounts(run_name)
 
     def hold_logs(paths: Iterable[str]) -> bool:
         return any(log_dir.startswith(f"{path}/") or f"{path}/".startswith(log_dir) for path in paths)

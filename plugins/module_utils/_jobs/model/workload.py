@@ -13,6 +13,7 @@ from ..._pods.recipe import PodRecipe
 from ..._programs.common import names
 from .gang import Gang
 from .intent import Intent, Limits
+from .placement import Placement
 
 #: The limit on restarts where the policy asks for them and `backoff_limit` is not given.
 DEFAULT_RESTARTS = 6
@@ -89,8 +90,6 @@ class Workload:
     numbered: bool = True
     #: Whether the pods call each other by host names that are known beforehand.
     named: bool = False
-    #: Whether it takes a supervisor, where it can have one, also when only interruptions call for that.
-    prefers_supervisor: bool = True
     gang: Gang = field(default_factory=Gang)
     #: Fields of a definition that mean something to its operator only.
     operator_fields: Object = field(default_factory=dict)
@@ -101,6 +100,22 @@ class Workload:
     companions: Sequence[Object] = ()
     #: For whoever creates the job.
     warnings: Sequence[str] = ()
+    #: Not the framework's to give.
+    placement: Placement = field(default_factory=Placement)
+
+    @property
+    def queue(self) -> str | None:
+        return self.placement.queue(self.intent)
+
+    @property
+    def anchor_ttl(self) -> int | None:
+        """The anchor holds the outcome, so it stays unless no task will ever ask for that."""
+        return None if self.placement.run_name or self.intent.output else self.intent.policy.ttl_seconds_after_finished
+
+    @property
+    def pods_ttl(self) -> int | None:
+        """That of the pods alone, where the anchor stays."""
+        return self.intent.policy.ttl_seconds_after_finished if self.anchor_ttl is None else None
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ..._kube.resources import Object, Resource
@@ -26,6 +27,13 @@ class CreateAnchor:
     """Takes the lock, once the name is free and no pod of an earlier run answers to it."""
 
     manifest: Object
+
+
+@dataclass(frozen=True)
+class StartRoles:
+    """Creates the Jobs of the first attempt. The supervisor makes any that this does not."""
+
+    manifests: Sequence[Object]
 
 
 @dataclass(frozen=True)
@@ -84,4 +92,16 @@ class Delete:
     optional: bool = False
 
 
-Write = RequireData | AwaitPods | CreateAnchor | PatchAnchor | RemoveAnchor | RecordRun | Own | Create | Patch | Delete
+Write = (
+    RequireData
+    | AwaitPods
+    | CreateAnchor
+    | StartRoles
+    | PatchAnchor
+    | RemoveAnchor
+    | RecordRun
+    | Own
+    | Create
+    | Patch
+    | Delete
+)

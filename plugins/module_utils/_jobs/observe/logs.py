@@ -70,13 +70,11 @@ def _collect(client: Client, seen: Observation, lines: int, followed: dict[str, 
     ]
     pods = list({pod["metadata"]["uid"]: pod for pod in candidates if pod}.values())
     present = {pod["metadata"]["uid"] for pod in seen.present if not is_unreachable(pod)}
-    logs = {}
+    logs, stored = {}, seen.job.verdict.logs if seen.job.verdict else {}
     for pod in pods[:MOST_PODS] if lines else []:
         uid, name = pod["metadata"]["uid"], pod["metadata"]["name"]
         container = blamed[uid].finding.container if uid in blamed else None
-        kept = (followed or {}).get(uid) or _as_text(
-            seen.job.verdict.get("logs", {}).get(name, "").encode(errors="replace")
-        )
+        kept = (followed or {}).get(uid) or _as_text(stored.get(name, "").encode(errors="replace"))
         tail = None
         if uid in present and (container or pod["status"].get("phase") != "Pending"):
             tail = client.log_tail(seen.job.namespace, name, container or seen.job.main_container(pod), lines)

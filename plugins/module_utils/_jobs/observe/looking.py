@@ -4,7 +4,7 @@
 from __future__ import annotations
 
 from ..._kube.client import Client
-from ..._pods.queues import Ticket, read_tickets
+from ..._pods.queues import QueueEntry, read_entries
 from ..model.job import Job
 from .pods import list_pods
 from .status import Observation
@@ -12,13 +12,13 @@ from .status import Observation
 
 def observe(client: Client, jobs: list[Job]) -> dict[str, Observation]:
     """By job UID."""
-    pods, tickets = list_pods(client, jobs), tickets_of(client, jobs)
-    return {job.uid: Observation(job, pods[job.uid], ticket=tickets.get(job.uid)) for job in jobs}
+    pods, entries = list_pods(client, jobs), entries_of(client, jobs)
+    return {job.uid: Observation(job, pods[job.uid], entry=entries.get(job.uid)) for job in jobs}
 
 
 def look_at(client: Client, job: Job) -> Observation:
     return observe(client, [job])[job.uid]
 
 
-def tickets_of(client: Client, jobs: list[Job]) -> dict[str, Ticket]:
-    return read_tickets(client, [job.uid for job in jobs if job.queue and job.uid and not job.kind.runs])
+def entries_of(client: Client, jobs: list[Job]) -> dict[str, QueueEntry]:
+    return read_entries(client, [job.uid for job in jobs if job.queue and job.uid and not job.kind.runs])

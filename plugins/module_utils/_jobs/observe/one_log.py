@@ -26,26 +26,26 @@ _LAST_LINES_SECONDS = 10
 
 
 @dataclass(frozen=True)
-class Seat:
+class Rank:
     role: str
     index: int
 
     @classmethod
-    def chosen(cls, job: Job, role: str | None, rank: int) -> Seat:
+    def chosen(cls, job: Job, role: str | None, rank: int) -> Rank:
         """Without a role, ranks count through the roles that train, the deciding one first."""
         if role and role not in job.sizes:
             raise InputError(f"role: {job} has no {role}. It has {', '.join(job.sizes)}.")
         roles = [role] if role else [name for name in job.kind.framework.leaders if name in job.sizes]
-        seats = [cls(name, index) for name in roles for index in range(job.sizes[name].replicas)]
-        if rank >= len(seats):
-            raise InputError(f"rank: {job} has {len(seats)} of {' and '.join(roles)}, so the last is {len(seats) - 1}.")
-        return seats[rank]
+        ranks = [cls(name, index) for name in roles for index in range(job.sizes[name].replicas)]
+        if rank >= len(ranks):
+            raise InputError(f"rank: {job} has {len(ranks)} of {' and '.join(roles)}, so the last is {len(ranks) - 1}.")
+        return ranks[rank]
 
     def pod_in(self, seen: Observation) -> Object | None:
         return next((pod for pod in seen.current if seen.place(pod) == (self.role, self.index)), None)
 
 
-def follow_log(client: Client, job: Job, seat: Seat, lines: int, timeout: int | None, show: Progress) -> Job:
+def follow_log(client: Client, job: Job, place: Rank, lines: int, timeout: int | None, show: Progress) -> Job:
     """Until the job ends or the time is up. Returns the job as it is then."""
     followed: set[tuple[str, int]] = set()
     reading: set[tuple[str, int]] = set()
@@ -71,7 +71,7 @@ def follow_log(client: Client, job: Job, seat: Seat, lines: int, timeout: int | 
             anchor = anchors.by_uid(job.uid)
             job = replace(job, anchor=anchor or job.anchor)
             present = by_owner(pod for view in views for pod in view.items)[job.uid]
-            pod = seat.pod_in(Observation(job, present))
+            pod = place.pod_in(Observation(job, present))
             if pod in present and pod and started_at(pod) and not is_unreachable(pod):
                 key = pod["metadata"]["uid"], restart_count(pod)
                 if key not in followed:

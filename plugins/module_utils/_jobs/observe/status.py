@@ -3,43 +3,40 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 from ..._core.text import printable
 from ..._kube.resources import Object, dig
 from ..._pods.diagnosis import Finding, container_statuses, diagnose, diagnose_creation, exit_finding, restart_count
-from ..._pods.queues import TICKET_SECONDS, Ticket
+from ..._pods.queues import ENTRY_SECONDS, QueueEntry
 from ..._pods.single_node import volume_of
-from ..._programs.common.causes import CRASHED, NODE_LOST, is_unreachable, loss_of
-from ..._programs.common.ledger import MOST_STALLS
+from ..._programs.common.causes import CRASHED, NODE_LOST, has_finished_its_work, is_unreachable, loss_of
+from ..._programs.common.ledger import MOST_STALLS, Ledger
 from ..._programs.common.names import PRIORITY_LABEL, SUPERVISOR_ROLE, TENSORBOARD_ROLE, WAITING_ANNOTATION
-from ..._programs.common.objects import attempt_of, indexes_in, is_active, is_deleted
+from ..._programs.common.objects import attempt_of, is_active, is_deleted
 from ..._programs.common.times import later, now
-from ..._programs.common.verdict import INTERRUPTED, interrupted
+from ..._programs.common.verdict import INTERRUPTED
 from ..model.framework import Fault
 from ..model.job import Job
 from ..model.output import folder_of
 from ..model.state import FAILED, PENDING, QUEUED, RUNNING, SUCCEEDED, SUSPENDED, State
 from ..model.tensorboard import describe_tensorboard
-from .attempts import History
+from .delegated import UNCONFIRMED, Delegated
 from .outputs import read_outputs
 
 #: The phase of a pod that was still running when its job's end removed it.
 STOPPED = "Stopped"
 #: That of a pod on an unreachable node.
 UNKNOWN = "Unknown"
-#: As the operators and the kubelet put it.
-_PAST_DEADLINE = re.compile(r"longer than (the )?specified deadline")
-_SELF_EXPLAINED = ("RoleDeleted", "InvalidRole", INTERRUPTED)
+_SELF_EXPLAINED = ("RoleDeleted", "InvalidRole", INTERRUPTED, UNCONFIRMED)
 
 
 @dataclass(frozen=True)
-class Problem:
+class JobProblem:
     finding: Finding
     pod: Object | None = None
 
@@ -59,25 +56,36 @@ class Observation:
     claims: Mapping[str, Object] = field(default_factory=dict)
     #: By pod name, what the logs of a failed job say.
     faults: Mapping[str, Fault] = field(default_factory=dict)
-    ticket: Ticket | None = None
+    entry: QueueEntry | None = None
+    #: Whether a wait has followed it since before its end.
+    is_watched: bool = False
+
+    @property
+    def _recorded(self) -> list[Object]:
+        return self.job.verdict.pods if self.job.verdict else []
 
     @cached_property
-    def history(self) -> History:
-        known = (*self.job.verdict.get("pods", []), *self.departed, *self.present)
-        pods = sorted(filter(self.trains, {pod["metadata"]["uid"]: pod for pod in known}.values()), key=_age)
-        taken = list(filter(self.trains, self.taken))
-        return History(self.job, self.job.state_with(self.present), pods, taken, self.ticket)
+    def _delegated(self) -> Delegated:
+        known = {pod["metadata"]["uid"]: pod for pod in (*self._recorded, *self.departed, *self.present)}
+        pods, taken = sorted(filter(self.trains, known.values()), key=_age), list(filter(self.trains, self.taken))
+        return Delegated(self.job, self.job.state_with(self.present), pods, taken, self.entry, self.is_watched)
 
     @cached_property
     def state(self) -> State:
-        state, loss = self.history.state, self.history.interruption
-        return replace(state, **interrupted(loss, self.history.ledger.stalls)._asdict()) if loss else state
+        return self._delegated.state
+
+    @cached_property
+    def ledger(self) -> Ledger:
+        job, ended = self.job, self.state.completion_time if self.state.finished else None
+        if not (job.ledger and (job.is_supervised or job.verdict)):
+            return self._delegated.ledger
+        return job.ledger.closing(None, ended).holding(0, ended) if ended and job.ledger.start_time else job.ledger
 
     @property
     def is_resumable(self) -> bool:
         """Whether it ended by an interruption, after which a task may carry it on unasked."""
         ended_so = (self.state.phase, self.state.reason) == (FAILED, INTERRUPTED)
-        return ended_so and self.job.ledger is not None and self.history.ledger.stalls < MOST_STALLS
+        return ended_so and self.job.ledger is not None and self.ledger.stalls < MOST_STALLS
 
     @property
     def will_resume(self) -> bool:
@@ -88,7 +96,7 @@ class Observation:
     @cached_property
     def culprit(self) -> Object | None:
         """The pod whose log bears on a failure."""
-        loss = self.history.ledger.last_loss
+        loss = self.ledger.last_loss
         if self.state.reason == INTERRUPTED and loss:
             return next((pod for pod in reversed(self.pods) if pod["metadata"]["name"] == loss.pod), None)
         return self.problems[0].pod if self.problems else self.deciding_pod
@@ -102,16 +110,26 @@ class Observation:
         ended = self.state.finished
         known = {pod["metadata"]["uid"]: pod for pod in (*(self.departed if ended else ()), *self.present)}
         for uid, pod in known.items():
-            if ended and is_deleted(pod) and self._outlived_the_job(pod):
+            if ended and has_finished_its_work(pod):
+                known[uid] = _succeeded(pod)
+            elif ended and is_deleted(pod) and self._outlived_the_job(pod):
                 known[uid] = _stopped(pod)
             elif is_unreachable(pod):
                 known[uid] = {**pod, "status": {"phase": UNKNOWN}}
-        for pod in self.job.verdict.get("pods", []):
+        for pod in self._recorded:
             live = known.get(pod["metadata"]["uid"])
-            if live is None or is_deleted(live) or not is_active(pod):
-                known[pod["metadata"]["uid"]] = _stopped(pod) if is_active(pod) and not restart_count(pod) else pod
+            if live is None or is_deleted(live) or not is_active(pod) or self._ending(pod):
+                known[pod["metadata"]["uid"]] = self._as_recorded(pod)
         training = filter(self.trains, known.values())
         return sorted(training, key=lambda pod: (str(self.place(pod)[0]), self.place(pod)[1], _age(pod)))
+
+    def _as_recorded(self, pod: Object) -> Object:
+        """Its main container decides its phase."""
+        if has_finished_its_work(pod):
+            return _succeeded(pod)
+        if self._ending(pod) and not restart_count(pod):
+            return {**pod, "status": {**pod["status"], "phase": FAILED}}
+        return _stopped(pod) if is_active(pod) and not restart_count(pod) else pod
 
     def _outlived_the_job(self, pod: Object) -> bool:
         ending = self._ending(pod)
@@ -145,35 +163,40 @@ class Observation:
         floor = self.job.ledger.floor if self.job.ledger and self.job.is_supervised else 0
         staying = [pod for pod in self.current if not (is_deleted(pod) and is_active(pod)) and attempt_of(pod) >= floor]
         begun = [pod for pod in staying if pod["status"].get("phase", PENDING) not in (PENDING, UNKNOWN)]
+        begun = [pod for pod in begun if not loss_of(pod) or self._is_tolerated(pod)]
         return self.state.phase == RUNNING and len(begun) >= self.job.pod_count and not self.state.resizing
 
     @cached_property
-    def problems(self) -> list[Problem]:
+    def problems(self) -> list[JobProblem]:
         """What is wrong, the likeliest root cause first: a pod that cannot start, else the first to have crashed."""
         if self.state.phase in (SUCCEEDED, SUSPENDED):
             return []
         if self.state.reason == QUEUED:
             # A queue that is given as a label and a default queue wait for as long as it takes.
             insists, finding = self.job.record and self.job.record.live.queue, self._queue_finding
-            return [Problem(finding if insists else replace(finding, hopeless_after=None))] if finding else []
-        found = [Problem(finding, pod) for pod in self.current if (finding := self._diagnose_with_log(pod))]
+            return [JobProblem(finding if insists else replace(finding, hopeless_after=None))] if finding else []
+        found = [JobProblem(finding, pod) for pod in self.current if (finding := self._diagnose_with_log(pod))]
         if self.state.stuck:
             found = [replace(each, finding=replace(each.finding, hopeless=True)) for each in found]
-        if not self.state.finished and not self.started:
-            found += [*self._supervisor_problems(), *self._creation_problems()]
+        if not self.state.finished:
+            found += [*self._supervisor_problems(), *(() if self.started else self._creation_problems())]
         return sorted(found, key=self._blame)
 
     @property
     def _queue_finding(self) -> Finding | None:
-        job, ticket = self.job, self.ticket if self.state.reason == QUEUED else None
-        return ticket.finding(str(job.queue), job.labels.get(PRIORITY_LABEL)) if ticket else None
+        job, entry = self.job, self.entry if self.state.reason == QUEUED else None
+        return entry.finding(str(job.queue), job.labels.get(PRIORITY_LABEL)) if entry else None
 
-    def _blame(self, problem: Problem) -> tuple[bool, bool, bool, str, bool]:
-        pod, resizable = problem.pod, self.job.record.live.replicas if self.job.record else {}
-        tolerated = pod is not None and pod is not self.deciding_pod and self.place(pod)[0] in resizable
+    def _blame(self, problem: JobProblem) -> tuple[bool, bool, bool, str, bool]:
+        pod = problem.pod
+        tolerated = pod is not None and self._is_tolerated(pod)
         ended = self._ending(pod).get("finishedAt") if pod else None
         is_echo = (fault := self.fault_of(pod)) is not None and fault.is_echo
         return not problem.finding.hopeless, is_echo, tolerated, ended or "~", problem.finding.reason != "OOMKilled"
+
+    def _is_tolerated(self, pod: Object) -> bool:
+        resizable = self.job.record.live.replicas if self.job.record else {}
+        return pod is not self.deciding_pod and self.place(pod)[0] in resizable
 
     def fault_of(self, pod: Object | None) -> Fault | None:
         return self.faults.get(pod["metadata"]["name"]) if pod else None
@@ -203,7 +226,7 @@ class Observation:
     def _with_volumes(self, finding: Finding) -> Finding:
         volumes = {name: volume_of(self.claims.get(name, {})) for name in finding.claims}
         facts = [f"Claim {name} has {volume}" for name, volume in volumes.items() if volume]
-        lost = [attempt["node"] for attempt in self.history.ledger.ended[-1:] if attempt["cause"] == NODE_LOST]
+        lost = [attempt.node for attempt in self.ledger.ended[-1:] if attempt.cause == NODE_LOST]
         facts += [f"The last attempt ran on node {node}, which was lost" for node in lost if finding.claims]
         return replace(finding, cause=". ".join([finding.cause.rstrip(". "), *facts])) if facts else finding
 
@@ -218,7 +241,7 @@ class Observation:
                 )
         return finding
 
-    def _supervisor_problems(self) -> Iterable[Problem]:
+    def _supervisor_problems(self) -> Iterable[JobProblem]:
         supervisors = sorted((pod for pod in self.present if self.place(pod)[0] == SUPERVISOR_ROLE), key=_created)
         crashed = [pod for pod in supervisors if self._ending(pod).get("exitCode") not in (None, 0, 143)]
         for pod in supervisors[-1:]:
@@ -237,10 +260,10 @@ class Observation:
                 finding = replace(finding, cause=cause, advice=advice, hopeless=True)
             elif ending:
                 continue  # Kubernetes replaces a supervisor that was killed.
-            if finding:
-                yield Problem(finding, pod)
+            if finding and (finding.hopeless or not self.started):
+                yield JobProblem(finding, pod)
 
-    def _creation_problems(self) -> Iterable[Problem]:
+    def _creation_problems(self) -> Iterable[JobProblem]:
         """Role Jobs are matched by name; their events count only if they are younger than this run."""
         roles = self.job.sizes
         have = Counter(self.place(pod)[0] for pod in self.current)
@@ -254,29 +277,24 @@ class Observation:
         waiting = dig(self.job.anchor, "metadata", "annotations", WAITING_ANNOTATION) or ""
         if f"{self.job.name}-{waiting.partition(' ')[0]}" in short:
             reason = "QuotaExceeded" if "exceeded quota" in waiting else "FailedCreate"
-            yield Problem(Finding(reason, waiting, "It starts when that has changed."))
+            yield JobProblem(Finding(reason, waiting, "It starts when that has changed."))
         for uid in owners if short else ():
             finding = diagnose_creation({"metadata": {"uid": uid}}, self.events)
             if finding:
-                yield Problem(finding)
+                yield JobProblem(finding)
 
     @cached_property
     def explanation(self) -> tuple[str, str]:
         """The job's reason and message."""
         state, finding = self.state, self.problems[0].finding if self.problems else None
-        if state.phase == FAILED and (state.reason == "DeadlineExceeded" or _PAST_DEADLINE.search(state.message)):
+        if state.phase == FAILED and "DeadlineExceeded" in (state.reason, finding and finding.reason):
             return "DeadlineExceeded", "it ran past active_deadline_seconds. Raise the limit, or train for less."
         if finding and state.reason not in _SELF_EXPLAINED:
             return finding.reason, str(finding)
         if state.phase == FAILED and state.reason not in _SELF_EXPLAINED:
             gone = "The pod that failed is gone, and its log with it: it may have been deleted or evicted."
-            if state.retries and state.retries.in_place and state.reason == "BackoffLimitExceeded":
-                gone = (
-                    "Its pods are gone, and their logs with them: the program crashed, or a node restarted while"
-                    " nothing watched. If it was the node, set rerun: resume to carry the run on."
-                )
             return state.reason, printable(f"{state.message.rstrip('.') or state.reason}. {gone}")
-        loss = self.history.ledger.last_loss
+        loss = self.ledger.last_loss
         if loss and state.phase in (PENDING, RUNNING) and not (self.started or state.reason or state.resizing):
             return "Resuming", printable(f"{loss}, and it starts again.")
         return state.reason, printable(state.message)
@@ -284,7 +302,7 @@ class Observation:
     @cached_property
     def _outputs(self) -> tuple[Any, str | None]:
         pod = self.deciding_pod
-        if pod is None or self.history.was_superseded(pod):
+        if pod is None or (not self.job.verdict and self._delegated.was_replaced(pod)):
             return {}, None
         return read_outputs(self._ending(pod).get("message") or "", len(container_statuses(pod)) or 1)
 
@@ -303,7 +321,12 @@ class Observation:
     def is_being_cleaned_up(self) -> bool:
         """An operator reports the end before it has stopped the other pods."""
         holding = (pod for pod in self.present if self.trains(pod) and not is_unreachable(pod))
-        return self.state.phase == SUCCEEDED and not self._pods_run_on and any(map(is_active, holding))
+        return (
+            self.state.phase == SUCCEEDED
+            and self.job.is_over
+            and not self._pods_run_on
+            and any(map(is_active, holding))
+        )
 
     @property
     def warnings(self) -> list[str]:
@@ -311,10 +334,20 @@ class Observation:
         warnings = [f"The outputs of {self.job} are empty: {dropped}."] if dropped else []
         for role in dict.fromkeys(str(self.place(pod)[0]) for pod in self.cut_off):
             warnings.append(f"The {role} of {self.job} was stopped before it had finished. {advice[role]}")
-        finding, is_young = self._queue_finding, now() < later(_created(self.job.anchor) or now(), TICKET_SECONDS)
-        if finding and finding.hopeless_after and self.ticket and (self.ticket.stored or not is_young):
+        warnings += self._on_sidecars()
+        finding, is_young = self._queue_finding, now() < later(_created(self.job.anchor) or now(), ENTRY_SECONDS)
+        if finding and finding.hopeless_after and self.entry and (self.entry.stored or not is_young):
             warnings.append(f"{self.job} cannot start: {finding}")
         return warnings
+
+    def _on_sidecars(self) -> Iterable[str]:
+        """Of the pods that succeeded, the other containers that did not."""
+        for pod in (pod for pod in self.current if pod["status"].get("phase") == SUCCEEDED == self.state.phase):
+            for status in pod["status"].get("containerStatuses", []):
+                code = dig(status, "state", "terminated", "exitCode")
+                how = "had to be stopped" if code is None else f"failed with exit code {code}"
+                if code != 0 and status["name"] != self.job.main_container(pod):
+                    yield f"{self.job} succeeded, but container {status['name']} of {pod['metadata']['name']} {how}."
 
     def summary(self) -> str:
         """Such as `chief: 1 Running; worker: 1 Running, 1 Pending`."""
@@ -333,12 +366,13 @@ class Observation:
         for pod in self.pods:
             pods.append(self._describe_pod(pod, attempts[self.place(pod)]))
             attempts[self.place(pod)] += pod["status"].get("phase") == FAILED
-        ledger = self.history.ledger
+        ledger = self.ledger
         return {
             "name": job.name,
             "namespace": job.namespace,
             "kind": job.kind.name,
             "backend": job.backend.name,
+            "supervised": job.is_supervised,
             "uid": job.uid,
             "run_name": job.run_name,
             "labels": job.labels,
@@ -351,7 +385,7 @@ class Observation:
             "gpus": job.gpus,
             "gpu_hours": round(ledger.gpu_seconds_until(now()) / 3600, 4),
             "attempts": self._attempts(),
-            "pods": [*pods, *self._vanished_peers()],
+            "pods": pods,
             "logs": self.logs,
             "outputs": self._outputs[0],
             "output": job.output and job.run_name and {"claim": job.output.claim, "path": folder_of(job.run_name)},
@@ -363,23 +397,10 @@ class Observation:
 
     def _attempts(self) -> list[Object]:
         """The ledger names the first pod that was seen to crash, which the logs may correct."""
-        attempts, pod = self.history.ledger.attempts, self.culprit if self.faults else None
+        attempts, pod = list(map(asdict, self.ledger.attempts)), self.culprit if self.faults else None
         if pod and attempts and attempts[-1]["cause"] == CRASHED:
             attempts[-1] = {**attempts[-1], "pod": pod["metadata"]["name"], "node": pod["spec"].get("nodeName")}
         return attempts
-
-    def _vanished_peers(self) -> Iterable[Object]:
-        """A Job deletes the pods that outlive its first, and keeps only the indexes of those that had finished."""
-        job, retries, listed = self.job, self.state.retries, set(map(self.place, self.pods))
-        completed = dig(job.anchor, "status", "completedIndexes")
-        if self.state.phase != SUCCEEDED or retries is None or retries.all_decide or not completed:
-            return
-        finished = indexes_in(completed)
-        for role, size in job.sizes.items():
-            for index in (index for index in range(size.replicas) if index not in finished):
-                if (role, index) not in listed:
-                    place = {"name": f"{job.name}-{index}", "role": role, "index": index, "phase": STOPPED}
-                    yield {**place, "node": None, "restarts": 0, "exit_code": None, "reason": ""}
 
     def _describe_pod(self, pod: Object, earlier_attempts: int) -> Object:
         (role, index), finding = self.place(pod), self._diagnose(pod)
@@ -409,6 +430,10 @@ def _age(pod: Object) -> tuple[int, str]:
 
 def _created(obj: Object) -> str:
     return str(obj["metadata"].get("creationTimestamp", ""))
+
+
+def _succeeded(pod: Object) -> Object:
+    return {**pod, "status": {**pod["status"], "phase": SUCCEEDED}}
 
 
 def _stopped(pod: Object) -> Object:

@@ -13,17 +13,17 @@ from ..._kube.client import Client
 from ..._kube.resources import EVENT, POD, Object
 from ..._kube.watch import View, Watcher
 from ..._pods.admission import still_holds
-from ..._pods.queues import ticket_resource, ticket_selector, tickets_among
-from ..._programs.common.causes import AFTERSHOCK_SECONDS, is_stranded, is_unreachable
+from ..._pods.queues import entries_among, entry_resource, entry_selector
+from ..._programs.common.causes import AFTERSHOCK_SECONDS, finished_at, is_stranded, is_unreachable
 from ..._programs.common.objects import is_active, is_deleted
 from ..._programs.common.times import now
 from ..model.job import Job
 from ..model.state import FAILED, SUCCEEDED, SUSPENDED
 from .logs import LogFollower, with_logs
-from .looking import observe, tickets_of
+from .looking import entries_of, observe
 from .narration import Narrator
 from .pods import by_owner, list_pods, pod_selectors
-from .status import Observation, Problem
+from .status import JobProblem, Observation
 from .volumes import with_claims
 
 #: How long a job that has succeeded gets to stop its other pods, so that the next task finds its claims free.
@@ -34,7 +34,7 @@ MISSING_SECONDS = 2
 LEAVING_SECONDS = 5
 
 #: Deletes those of these pods that a lost node would keep for ever.
-Sweep = Callable[[list[Object]], object]
+ForceDelete = Callable[[list[Object]], object]
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class WaitOptions:
     timeout: int | None = None
     start_timeout: int | None = None
     log_lines: int = 50
-    sweep: Sweep | None = None
+    force_delete: ForceDelete | None = None
     #: Is shown each job at every look, to wake one that Kubernetes has forgotten.
     nudge: Callable[[Observation], None] = lambda _seen: None
     #: Is shown each job that ends, while the wait goes on for the others.
@@ -68,7 +68,7 @@ class Report:
     failure: str | None = None
     timed_out: bool = False
     #: What keeps the job from ever starting.
-    obstacle: Problem | None = None
+    obstacle: JobProblem | None = None
 
     def message(self) -> str:
         """The failure, with the end of the log that bears on it."""
@@ -108,7 +108,7 @@ def wait_for_jobs(
 def _may_have_lost_a_peer(seen: Observation) -> bool:
     """A crash may follow from a lost node. That shows in a peer there, which does not stop when it is told to."""
     job, culprit = seen.job, seen.culprit if seen.state.phase == FAILED else None
-    if not culprit or seen.is_resumable or seen.state.retries is None or job.verdict or not job.ledger:
+    if not culprit or seen.is_resumable or seen.state.kept_crashes is None or job.verdict or not job.ledger:
         return False
     elsewhere = (
         pod for pod in seen.present if pod["spec"].get("nodeName") not in (None, culprit["spec"].get("nodeName"))
@@ -130,11 +130,12 @@ class _Wait:
         self.anchors: dict[object, View] = {item: watcher.view(item, namespace, fields=only) for item in resources}
         self.pods = [watcher.view(POD, namespace, labels) for labels in pod_selectors(jobs)]
         self.events = watcher.view(EVENT, namespace, fields="type=Warning", optional=True)
-        self.tickets = tickets_of(self.client, jobs)
-        kueue = ticket_resource(self.client) if any(not each.is_hidden for each in self.tickets.values()) else None
-        self.ticket_view = kueue and watcher.view(kueue, namespace, ticket_selector(self.tickets), optional=True)
+        self.entries = entries_of(self.client, jobs)
+        kueue = entry_resource(self.client) if any(not each.is_hidden for each in self.entries.values()) else None
+        self.entry_view = kueue and watcher.view(kueue, namespace, entry_selector(self.entries), optional=True)
         self.narrator = Narrator(progress)
         self.follower = LogFollower(watcher, self.narrator.log)
+        self.watched = {job.uid for job in jobs if not job.state.finished}
         self.has_started: set[str] = set()
         #: For each job, its pods by UID as they were first seen being deleted while they ran.
         self.taken: dict[str, dict[str, Object]] = {uid: {} for uid in self.jobs}
@@ -179,8 +180,10 @@ class _Wait:
         events = self.events.items
         for uid in uids:
             self.note_leaving(self.jobs[uid], [pod for pod in present[uid] if is_deleted(pod) and is_active(pod)])
-        if self.ticket_view:
-            self.tickets = tickets_among(self.ticket_view.items, self.tickets)
+            if any(is_active(pod) and finished_at(pod) for pod in present[uid]):
+                self.watcher.look_in(LEAVING_SECONDS)  # Nothing reports that a sidecar's time is up.
+        if self.entry_view:
+            self.entries = entries_among(self.entry_view.items, self.entries)
         seen = (
             Observation(
                 self.jobs[uid],
@@ -188,7 +191,8 @@ class _Wait:
                 departed[uid],
                 events,
                 taken=list(self.taken[uid].values()),
-                ticket=self.tickets.get(uid),
+                entry=self.entries.get(uid),
+                is_watched=uid in self.watched,
             )
             for uid in uids
         )
@@ -201,9 +205,9 @@ class _Wait:
         self.watcher.look_in(LEAVING_SECONDS)
         for pod in sorted(pods, key=lambda pod: pod["metadata"]["resourceVersion"].zfill(20)):
             self.taken[job.uid].setdefault(pod["metadata"]["uid"], pod)
-        if self.options.sweep:
+        if self.options.force_delete:
             # One that is only overdue may yet show that its node is lost, and so explain a crash.
-            self.options.sweep(list(filter(is_unreachable, pods)) if job.state.phase == FAILED else pods)
+            self.options.force_delete(list(filter(is_unreachable, pods)) if job.state.phase == FAILED else pods)
 
     def refreshed(self, reports: list[Report]) -> list[Report]:
         """Pods and anchors come on separate watches, so a job can be seen to end before its last pod is."""
@@ -263,7 +267,8 @@ class _Wait:
         if hopeless:
             remedy = "The job is still in place; to correct its options, set replace: always."
             remedy = remedy if job.is_ours or job.is_inherited else "The job is still in place until you delete it."
-            return Report(seen, f"{job} cannot start: {hopeless.finding} {remedy}", obstacle=hopeless)
+            cannot = "cannot be supervised" if seen.started else "cannot start"
+            return Report(seen, f"{job} {cannot}: {hopeless.finding} {remedy}", obstacle=hopeless)
         detail = f"{seen.summary()}{'; ' + seen.explanation[1] if seen.explanation[1] else '.'}"
         if job.uid not in self.has_started and options.start_timeout in self.expired:
             limit = f"start_timeout ({options.start_timeout} s)"
@@ -277,7 +282,7 @@ class _Wait:
             return Report(seen, message, timed_out=True)
         return None
 
-    def hopeless(self, seen: Observation) -> Problem | None:
+    def hopeless(self, seen: Observation) -> JobProblem | None:
         for problem in seen.problems:
             finding = problem.finding
             key: tuple[object, ...] = (seen.job.uid, finding.cause)

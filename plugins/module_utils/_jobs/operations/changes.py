@@ -12,14 +12,14 @@ from ..._programs.common.names import PRIORITY_LABEL, QUEUE_LABEL
 from ..model.job import Job
 from ..model.record import given_settings
 from ..model.sealing import sealed
-from ..reconcile.converge import Outcome
+from ..reconcile.converge import Converged
 from ..reconcile.plan import Action
 from ..runs.run import Run
 
 _RUN_CHANGES = {Action.REPLACED: "a new one", Action.RESUMED: "resumed"}
 
 
-def describe_changes(outcome: Outcome, diff_mode: bool) -> Result:
+def describe_changes(outcome: Converged, diff_mode: bool) -> Result:
     result: Result = {"changed": outcome.action is not Action.NONE, "action": outcome.action.value}
     if diff_mode and result["changed"] and (run := outcome.recalled):
         sides = {"before": Run.read(run.stored or {}), "after": run}

@@ -22,7 +22,7 @@ from ..model.options import DEFINITION_OPTIONS, JOB_OPTIONS, QUEUE_OPTIONS, WAIT
 from ..model.reading import job_name, read_intent
 from ..observe.wait import WaitOptions
 from ..reconcile.advice import advice
-from ..reconcile.converge import Converger, Outcome
+from ..reconcile.converge import Converged, Converger
 from ..reconcile.lookup import AUTO, BACKEND_NAMES, find_job, requested_backend
 from ..schedule.recording import record_ticks
 from ..schedule.timing import SCHEDULE_OPTIONS, read_timing
@@ -90,7 +90,7 @@ def _run(kind: JobKind, task: Task) -> Result:
             raise KubetrainError(str(error), **{**result, **error.details}) from None
 
 
-def _converge(kind: JobKind, task: Task, converger: Converger) -> tuple[Intent[Any] | None, Outcome]:
+def _converge(kind: JobKind, task: Task, converger: Converger) -> tuple[Intent[Any] | None, Converged]:
     """The intent is None for a task that only names the job which it suspends."""
     params = task.params
     plain = {*CONNECTION_OPTIONS, *WAIT_OPTIONS, *NAMESPACE_OPTIONS, *_NAMING_OPTIONS}

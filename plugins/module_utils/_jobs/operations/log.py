@@ -14,7 +14,7 @@ from ..listing import Selection, list_jobs
 from ..model.job import Job
 from ..observe.logs import job_secrets, last_lines
 from ..observe.looking import look_at
-from ..observe.one_log import Seat, follow_log
+from ..observe.one_log import Rank, follow_log
 from ..runs.store import list_runs
 from ..schedule.status import runs_of
 
@@ -31,19 +31,21 @@ def run(task: Task) -> Result:
             return _from_record(client, name, role, rank, lines)
         for secret in job_secrets(job):
             task.hide(secret)
-        seat = Seat.chosen(job, role, rank)
+        place = Rank.chosen(job, role, rank)
         follows = params["follow"] and not (task.check_mode or job.state.finished)
         if follows:
-            job = follow_log(client, job, seat, lines, timeout, task.progress)
+            job = follow_log(client, job, place, lines, timeout, task.progress)
         seen = look_at(client, job)
-        pod = seat.pod_in(seen)
+        pod = place.pod_in(seen)
         pod_name = pod["metadata"]["name"] if pod else None
         log = client.log_tail(job.namespace, str(pod_name), job.main_container(pod), lines) if pod else None
-        kept = job.verdict.get("logs", {}).get(pod_name)
+        kept = job.verdict.logs.get(str(pod_name)) if job.verdict else None
         if log is None and kept is None:
             if job.output and job.state.finished:
-                return _from_record(client, job.labels[JOB_LABEL], seat.role, seat.index, lines, job.run_name)
-            task.warn(f"{seat.role} {seat.index} of {job} has no log: it is {seen.state.phase}. {seen.explanation[1]}")
+                return _from_record(client, job.labels[JOB_LABEL], place.role, place.index, lines, job.run_name)
+            task.warn(
+                f"{place.role} {place.index} of {job} has no log: it is {seen.state.phase}. {seen.explanation[1]}"
+            )
     return _result(pod_name, last_lines(log or kept or "", lines), seen.state.phase, follows)
 
 

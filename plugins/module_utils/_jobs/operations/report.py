@@ -20,36 +20,34 @@ from ..._programs.common.verdict import INTERRUPTED
 from ..model.intent import Intent
 from ..model.state import FAILED, PENDING
 from ..model.workload import Decides, Restarts
-from ..observe.evidence import is_in_doubt, keep_evidence
+from ..observe.delegated import UNCONFIRMED
 from ..observe.logs import job_secrets
 from ..observe.looking import observe
 from ..observe.status import Observation
 from ..observe.volumes import with_claims
 from ..observe.wait import Report, WaitOptions, wait_for_jobs
-from ..reconcile.converge import Converger, Outcome
-from ..reconcile.expiry import expire_pods
+from ..reconcile.converge import Converged, Converger
+from ..reconcile.ending import conclude
 from ..reconcile.nudging import Nudger
 from ..reconcile.plan import Action
-from ..reconcile.removal import sweep
+from ..reconcile.removal import force_delete_stranded
 from ..runs.run import Run
 from ..runs.store import find_run, record_run
 
 
 def report_job(
-    task: Task, converger: Converger, intent: Intent[Any] | None, outcome: Outcome, options: WaitOptions
+    task: Task, converger: Converger, intent: Intent[Any] | None, outcome: Converged, options: WaitOptions
 ) -> Result:
     """Without an `intent`, the job was suspended by name."""
     assert outcome.job is not None
     for secret in job_secrets(outcome.job) if intent is None else ():
         task.hide(secret)
-    report, resumed = _follow(task, converger, intent, outcome, options)
+    report, done = _follow(task, converger, intent, outcome, options)
     for warning in report.seen.warnings:
         task.warn(warning)
     result: Result = {"job": recorded_result(task, converger.client, report.seen)}
-    if not task.check_mode:
-        expire_pods(converger.client, report.seen)
-    if resumed and outcome.action is Action.NONE:
-        result |= {"changed": True, "action": Action.RESUMED.value}
+    if done and outcome.action is Action.NONE:
+        result |= {"changed": True, "action": done.value}
     if report.obstacle and intent:
         said, freed = _free_gpus(converger, intent, report)
         report = replace(report, failure=f"{report.failure}{said}")
@@ -87,7 +85,7 @@ def recorded_result(task: Task, client: Client, seen: Observation) -> Result:
 def _way_on(job: Result, reason: str) -> str:
     if job["phase"] != FAILED:
         return ""
-    if reason == INTERRUPTED:
+    if reason in (INTERRUPTED, UNCONFIRMED):
         return "\nTo carry the run on, set rerun: resume."
     if job["output"]:
         return "\nIt resumes in its folder with other resources or rerun: failed, and starts anew with rerun: always."
@@ -95,30 +93,38 @@ def _way_on(job: Result, reason: str) -> str:
 
 
 def _follow(
-    task: Task, converger: Converger, intent: Intent[Any] | None, outcome: Outcome, options: WaitOptions
-) -> tuple[Report, bool]:
-    """Observes the run through its interruptions. Returns the last report, and whether it resumed the run."""
-    began, whole, resumed = time.monotonic(), options, False
+    task: Task, converger: Converger, intent: Intent[Any] | None, outcome: Converged, options: WaitOptions
+) -> tuple[Report, Action | None]:
+    """Observes the run through its interruptions. Returns the last report, and what it did on the way."""
+    began, whole, done = time.monotonic(), options, None
     while True:
         try:
             report = _observe(task, converger.client, intent, outcome, options)
         except KubetrainError as error:
             raise KubetrainError(f"{error} The job itself is not affected.") from None
-        seen = report.seen
-        if not (intent and intent.resumes and seen.is_resumable) or intent.live.suspended or task.check_mode:
-            return report, resumed
-        task.progress(f"{seen.job}: {seen.state.message} Resuming.")
+        seen, lacks_account = report.seen, report.obstacle and report.obstacle.finding.reason == "Forbidden"
+        conclude(converger, seen, set(secrets_in(intent.identity)) if intent else job_secrets(seen.job))
+        goes_on = intent and (lacks_account or (intent.resumes and seen.is_resumable))
+        if not (intent and goes_on) or intent.live.suspended or task.check_mode:
+            return report, done
+        task.progress(f"{seen.job}: {seen.explanation[1]}{' Resuming.' * (not lacks_account)}")
         outcome = converger.resumed(intent)
-        if outcome.job is None or outcome.job.uid == seen.job.uid:
-            return report, resumed
-        resumed = resumed or outcome.action is Action.RESUMED
+        if outcome.job is None or (outcome.job.uid == seen.job.uid and not (lacks_account and outcome.restored)):
+            return report, done
+        done = outcome.action if outcome.action in (Action.RESUMED, Action.PATCHED) else done
         options = whole.after(time.monotonic() - began)
 
 
-def _observe(task: Task, client: Client, intent: Intent[Any] | None, outcome: Outcome, options: WaitOptions) -> Report:
+def _observe(
+    task: Task, client: Client, intent: Intent[Any] | None, outcome: Converged, options: WaitOptions
+) -> Report:
     job = outcome.job
     assert job is not None
-    options = options if task.check_mode else replace(options, sweep=partial(sweep, client), nudge=Nudger(client))
+    options = (
+        options
+        if task.check_mode
+        else replace(options, force_delete=partial(force_delete_stranded, client), nudge=Nudger(client))
+    )
     if not (job.state.phase == FAILED or (task.params["wait"] and (job.state.finished or not task.check_mode))):
         is_new = outcome.action in (Action.CREATED, Action.REPLACED, Action.RESUMED)
         seen = Observation(job) if is_new else observe(client, [job])[job.uid]
@@ -130,10 +136,6 @@ def _observe(task: Task, client: Client, intent: Intent[Any] | None, outcome: Ou
         job = job.backend.adjuster.settle(client, workload, job, options.timeout, task.progress)
     options = replace(options, until="suspended") if task.params["state"] == "suspended" else options
     (report,) = wait_for_jobs(client, [job], options, task.progress)
-    secrets = set(secrets_in(intent.identity)) if intent else job_secrets(job)
-    is_news = not job.state.finished or (is_in_doubt(report.seen) and not task.check_mode)
-    if is_news:
-        keep_evidence(client, report.seen, secrets)
     return report
 
 
@@ -149,7 +151,11 @@ def _free_gpus(converger: Converger, intent: Intent[Any], report: Report) -> tup
     all_are_needed = leader.decides is Decides.ALL and leader.restarts is Restarts.TOGETHER
     # Pods that do not need each other have work of their own, and so may a leader that runs.
     is_awaited = seen.is_leader_stuck and (leader.hosts or leader.decides is Decides.FIRST)
-    if is_awaited or (all_are_needed and dig(stuck, "status", "phase") == PENDING):
+    if stuck and not seen.trains(stuck):  # Nothing could end it, but a training that has got far is left to run.
+        is_in_vain = not seen.ledger.staffed
+    else:
+        is_in_vain = is_awaited or (all_are_needed and dig(stuck, "status", "phase") == PENDING)
+    if is_in_vain:
         with suppress(KubetrainError):
             converger.suspended(job.name, False, job.uid)
             return f" It was suspended to free its {gpus}, and the next run of this task resumes it.", True

@@ -27,10 +27,10 @@ from ..observe.looking import observe
 from ..observe.wait import Report, WaitOptions, finished_report, wait_for_jobs
 from ..reconcile.apply import Application, LostRaceError
 from ..reconcile.converge import ATTEMPTS
+from ..reconcile.dry_run import try_plan
 from ..reconcile.lookup import find_job
 from ..reconcile.nudging import Nudger
 from ..reconcile.plan import Action, Plan
-from ..reconcile.rehearsal import rehearse
 
 KIND = KINDS["etjob"]
 
@@ -78,7 +78,7 @@ def _converge(task: Task, client: Client, options: WaitOptions) -> tuple[int, Jo
         resizing = request.writes if _has_operator(job) else plan.writes
         application = Application(client, plan, None, task.progress)
         with suppress(LostRaceError):
-            _plan, predicted = rehearse(client, plan, task.check_mode)
+            _plan, predicted = try_plan(client, plan, task.check_mode)
             if task.check_mode:
                 return before, predicted or job, bool(resizing)
             try:

@@ -25,7 +25,7 @@ from .report import recorded_result
 def schedule_advice(intent: Intent[Any]) -> Iterator[str]:
     if intent.timing and has_ended(intent.timing):
         yield f"The end_time of {intent.name}, {intent.timing.end_time}, has passed, so it starts no runs."
-    if intent.timing and intent.consent.rerun != "never":
+    if intent.timing and intent.rerun_policy.rerun != "never":
         yield "rerun does not apply to a cron, which trains at every tick. For retries, set backoff_limit."
 
 

@@ -23,6 +23,7 @@ from ..importers.definition import definition_secrets
 from ..kinds import PLAIN_KINDS
 from ..model.job import Job, JobKind
 from ..model.options import WAIT_OPTIONS, locate_job_files
+from ..model.placement import Placement
 from ..model.record import anchor_metadata
 from ..model.state import FAILED, PENDING, SUCCEEDED
 from ..observe.logs import last_lines
@@ -73,7 +74,7 @@ def run(task: Task) -> Result:
 
 def _converge(task: Task, sweep: Sweep, options: WaitOptions) -> None:
     state, waits = task.params["state"], task.params["wait"]
-    sweep.survey()
+    sweep.read()
     if state == "absent":
         sweep.remove_dropped()
         return
@@ -135,7 +136,7 @@ def _job(trial: Trial, log_lines: int) -> Result:
     if trial.run and not trial.is_due:
         return trial.run.with_lines(log_lines)
     kind = PLAIN_KINDS[trial.intent.kind]
-    anchor = {"metadata": {**anchor_metadata(trial.intent, None), "uid": ""}, "spec": {}}
+    anchor = {"metadata": {**anchor_metadata(trial.intent, Placement()), "uid": ""}, "spec": {}}
     unmade = Observation(Job(kind, kind.backend("native"), anchor)).as_result()
     return {**unmade, "backend": None, "phase": PENDING, "reason": "NotStarted", "message": "it waits for its turn."}
 

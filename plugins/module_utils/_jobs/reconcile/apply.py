@@ -3,6 +3,8 @@
 
 from __future__ import annotations
 
+import time
+from contextlib import suppress
 from dataclasses import replace
 
 from ..._core.errors import ApiError, KubetrainError
@@ -12,6 +14,7 @@ from ..._kube.resources import Object, dig, resource_of
 from ..._pods.templates import merge_template
 from ..._programs.common.names import OWNER_UID_LABEL
 from ..._programs.common.objects import owner_uids
+from ..._programs.supervisor.roles import stamped
 from ..model.job import Job
 from ..model.writes import (
     AwaitPods,
@@ -24,6 +27,7 @@ from ..model.writes import (
     RecordRun,
     RemoveAnchor,
     RequireData,
+    StartRoles,
     Write,
 )
 from ..observe.looking import look_at
@@ -33,6 +37,9 @@ from .expectations import unmet
 from .lookup import find_job
 from .plan import Plan
 from .removal import active_pods_of_name, await_leftovers, await_suspension, remove
+
+#: After this, a supervisor may have run the whole job, and a Job that came late would run it again.
+EARLY_SECONDS = 2
 
 
 class LostRaceError(Exception):
@@ -50,6 +57,7 @@ class Application:
         self._client, self._plan, self._timeout, self._progress = client, plan, timeout, progress
         #: As the writes so far have left it.
         self.job = plan.before
+        self._anchored_at = 0.0
         #: The writes that took effect. A rival may have been quicker with the others.
         self.made: list[Write] = []
 
@@ -70,6 +78,8 @@ class Application:
                 return False
             case CreateAnchor():
                 self.job = self._create_anchor(write.manifest)
+            case StartRoles():
+                self._start_roles(write)
             case PatchAnchor():
                 self.job = patch_anchor(client, self._existing, write)
             case RecordRun():
@@ -106,12 +116,21 @@ class Application:
             raise LostRaceError
         if leftovers:
             await_leftovers(client, plan.owner, leftovers, self._timeout, self._progress)
+        self._anchored_at = time.time()
         try:
             job = Job(plan.kind, plan.backend, client.create(plan.backend.resource, manifest))
         except ApiError as error:
             raise LostRaceError if error.status == 409 else error from None
         self._progress(f"{job}: {plan.action.value} on the {plan.backend.name} backend")
         return job
+
+    def _start_roles(self, write: StartRoles) -> None:
+        job = self._existing
+        for manifest in write.manifests:
+            if time.time() - self._anchored_at < EARLY_SECONDS:
+                with suppress(KubetrainError):
+                    role = stamped(manifest, job.name, job.uid, job.ledger.floor if job.ledger else 0, {})
+                    self._client.request("POST", resource_of(role).path(job.namespace), None, role, retries=0)
 
     def _own(self, manifest: Object) -> bool:
         client, job = self._client, self._existing

@@ -10,12 +10,13 @@ from typing import Any
 from ..._core.errors import ApiError, InputError
 from ..._kube.client import Client, ignoring, is_transient
 from ..._pods.admission import temporary_name
-from ..._pods.queues import kueue_resource, ticket_resource
+from ..._pods.queues import entry_resource, kueue_resource
 from ..._pods.templates import merge_template
 from ..._programs.common.names import PARKING_QUEUE, PRIORITY_LABEL, QUEUE_LABEL
 from ..model.backend import Backend
 from ..model.intent import Intent
 from ..model.job import Job, JobKind
+from ..model.placement import Placement
 from ..model.state import QUEUED
 from .lookup import AUTO, usable_backends
 
@@ -24,55 +25,59 @@ from .lookup import AUTO, usable_backends
 class Choice:
     backend: Backend
     #: With what the cluster has shown of its queue.
-    intent: Intent[Any]
+    placement: Placement
     warnings: Sequence[str] = ()
 
 
-def choose(client: Client, kind: JobKind, requested: str, intent: Intent[Any], previous: Job | None) -> Choice:
+def choose(
+    client: Client, kind: JobKind, requested: str, intent: Intent[Any], placement: Placement, previous: Job | None
+) -> Choice:
     """The first backend that can honour every option. A job's own comes before the others."""
     tried, able = [], []
-    has_kueue = ticket_resource(client) is not None
-    for backend in usable_backends(client, kind, requested, previous):
+    has_kueue = entry_resource(client) is not None
+    for backend in usable_backends(client, kind, requested, previous, placement.without_account):
         tried.append(backend)
-        if not _refusal(kind, backend, intent):
+        if not _refusal(kind, backend, intent, placement):
             able.append(backend)
             if not has_kueue:
                 break
     if not able:
-        return Choice(tried[0], intent)  # It will say what it cannot do.
-    queued = intent
+        return Choice(min(tried, key=lambda backend: bool(backend.needs)), placement)  # It will say what it cannot do.
+    queued = placement
     if has_kueue and not intent.queue:
         # Kueue always knows Jobs.
-        default = holding_queue(client, kind, min(able, key=lambda backend: bool(backend.needs)), intent)
-        queued = replace(intent, default_queue=default)
-    if not queued.queue:
-        return Choice(able[0], intent)
+        default = holding_queue(client, kind, min(able, key=lambda backend: bool(backend.needs)), intent, placement)
+        queued = replace(placement, default_queue=default)
+    if not queued.queue(intent):
+        return Choice(able[0], placement)
     for backend in able if has_kueue else ():
-        if not _refusal(kind, backend, queued) and holding_queue(client, kind, backend, queued):
-            return Choice(backend, _parked_if_suspended(queued), [*_missing(client, intent), *_unkept(queued)])
-    warning = unhonoured(client, kind, able[0], intent) if intent.queue else in_parts(intent.name, queued.queue)
-    return Choice(able[0], _parked_if_suspended(intent), [warning])
+        if not _refusal(kind, backend, intent, queued) and holding_queue(client, kind, backend, intent, queued):
+            return Choice(backend, _parked_if_suspended(intent, queued), [*_missing(client, intent), *_unkept(intent)])
+    warning = unhonoured(client, kind, able[0], intent) if intent.queue else in_parts(intent.name, queued.default_queue)
+    return Choice(able[0], _parked_if_suspended(intent, placement), [warning])
 
 
-def holding_queue(client: Client, kind: JobKind, backend: Backend, intent: Intent[Any]) -> str | None:
+def holding_queue(
+    client: Client, kind: JobKind, backend: Backend, intent: Intent[Any], placement: Placement
+) -> str | None:
     """Learnt from a dry run: Kueue suspends what it will manage, and names a namespace's default queue."""
-    intent = replace(intent, timing=None, queue_labels={}, live=replace(intent.live, suspended=False))
+    intent = replace(intent, timing=None, live=replace(intent.live, suspended=False))
     kind, backend = kind.runs or kind, backend.of_runs
-    installed, workload = backend.as_installed(client), kind.connected(intent, backend)
-    anchor = installed.render(workload, intent.name, lambda _role, template: template).anchor
+    workload = kind.connected(intent, backend, replace(placement, run_name=intent.name, queue_labels={}))
+    anchor = backend.as_installed(client).render(workload, lambda _role, template: template).anchor
     trial = merge_template(anchor, {"metadata": {"name": temporary_name(intent.name)}})
     try:
         job = Job(kind, backend, client.create(backend.resource, trial, dry_run=True))
     except ApiError as error:
         if is_transient(error):
             raise
-        return intent.queue if backend.is_queued_by_default else None  # The rehearsal explains a refusal that lasts.
+        return workload.queue if backend.is_queued_by_default else None  # The dry run explains a refusal that lasts.
     return job.queue if job.state.reason == QUEUED else None
 
 
 def unhonoured(client: Client, kind: JobKind, backend: Backend, intent: Intent[Any]) -> str:
     """The warning for a queue that is given as a label. The option is refused."""
-    if ticket_resource(client) is None:
+    if entry_resource(client) is None:
         cause, remedy, others = "the cluster has no Kueue", "Install Kueue", ""
     else:
         anchors = f"{backend.of_runs.resource.kind}s"
@@ -88,25 +93,25 @@ def unhonoured(client: Client, kind: JobKind, backend: Backend, intent: Intent[A
 def _other_backends(client: Client, kind: JobKind, intent: Intent[Any]) -> Iterator[str]:
     usable = list(usable_backends(client, kind, AUTO, None))
     for backend in (each for each in kind.backends if each.of_runs.is_queued_by_default):
-        if refusal := _refusal(kind, backend, intent):
+        if refusal := _refusal(kind, backend, intent, Placement()):
             yield f" Backend {backend.name} refuses it: {refusal}"
         else:
             lacks = "" if backend in usable else f", with {backend.resource.kind} installed and the right to use it"
             yield f" It can be made anew with backend: {backend.name}{lacks}."
 
 
-def _refusal(kind: JobKind, backend: Backend, intent: Intent[Any]) -> InputError | None:
+def _refusal(kind: JobKind, backend: Backend, intent: Intent[Any], placement: Placement) -> InputError | None:
     try:
-        list(backend.review(kind.connected(intent, backend)))
+        list(backend.review(kind.connected(intent, backend, placement)))
     except InputError as refusal:
         return refusal
     return None
 
 
-def _parked_if_suspended(intent: Intent[Any]) -> Intent[Any]:
+def _parked_if_suspended(intent: Intent[Any], placement: Placement) -> Placement:
     """Kueue could admit a new job before its Workload can be deactivated."""
     is_held = intent.live.suspended and not intent.timing
-    return replace(intent, queue_labels={QUEUE_LABEL: PARKING_QUEUE}) if is_held else intent
+    return replace(placement, queue_labels={QUEUE_LABEL: PARKING_QUEUE}) if is_held else placement
 
 
 def _missing(client: Client, intent: Intent[Any]) -> Iterator[str]:

@@ -35,8 +35,9 @@ def wanted_companions(workload: Workload, finished: bool = False) -> list[Object
     """A finished job needs only its TensorBoard."""
     intent = workload.intent
     for_training = [] if finished else [*config_maps(intent.name, intent.mounts), *workload.companions]
+    tensorboard = tensorboard_objects(intent, workload.placement.run_name)
     metadata = {"namespace": intent.namespace, "labels": intent.own_labels}
-    return [merge_template(item, {"metadata": metadata}) for item in (*for_training, *tensorboard_objects(intent))]
+    return [merge_template(item, {"metadata": metadata}) for item in (*for_training, *tensorboard)]
 
 
 def title(manifest: Object) -> str:

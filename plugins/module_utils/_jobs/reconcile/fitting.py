@@ -24,6 +24,7 @@ class Fitting:
         self.warnings: list[str] = []
         #: Whether the namespace has made it change any of them.
         self.has_altered = False
+        self.is_over_quota = False
 
     def fit_trainer(self, template: Object, subject: str, replicas: int) -> Object:
         for name in set(claims_of(template)) - self.claims.keys():
@@ -39,6 +40,7 @@ class Fitting:
         account = spec.pop("serviceAccountName") if spec.get("serviceAccountName") == SUPERVISOR_ACCOUNT else None
         admitted = admit(self._client, {**template, "spec": spec}, subject, helper)
         self.warnings += admitted.warnings
+        self.is_over_quota |= admitted.is_over_quota
         fitted = admitted.template
         self.has_altered |= fitted != {**template, "spec": spec}
         return {**fitted, "spec": {**fitted["spec"], "serviceAccountName": account}} if account else fitted

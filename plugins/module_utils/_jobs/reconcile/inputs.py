@@ -19,7 +19,7 @@ from ..._pods.helper_pods import all_containers
 from ..._pods.volumes import claim_mounts_of, overlap
 from ..._programs.common.names import SYNC_CONTAINER
 from ..._programs.loader.problem import Problem
-from ..._programs.loader.receipt import Record
+from ..._programs.loader.receipt import SourceRecord
 from ..model.inputs import Inputs
 from ..model.intent import Intent
 from ..model.job import Job
@@ -83,7 +83,7 @@ class InputReader:
                     " A digest, a fixed tag or run_key needs no look-up."
                 )
 
-    def _loaded(self, name: str) -> list[Record] | None:
+    def _loaded(self, name: str) -> list[SourceRecord] | None:
         """None where nothing says what the claim holds."""
         claim = self.past.claim if dig(self.past.claim, "metadata", "name") == name else self._claim(name)
         claim = claim and as_forecast(claim, self.forecast)

@@ -50,7 +50,9 @@ def find_job(
     return stranger
 
 
-def usable_backends(client: Client, kind: JobKind, requested: str, previous: Job | None) -> Iterator[Backend]:
+def usable_backends(
+    client: Client, kind: JobKind, requested: str, previous: Job | None, without_account: bool = False
+) -> Iterator[Backend]:
     """The one that is asked for; for `auto`, the job's own and then the kind's that the user may use."""
     if requested != AUTO:
         backend = kind.backend(requested)
@@ -60,7 +62,9 @@ def usable_backends(client: Client, kind: JobKind, requested: str, previous: Job
         return
     own = [previous.backend] if previous and previous.is_ours else []
     yield from own
-    yield from (backend for backend in kind.backends if backend not in own and _is_usable(client, backend))
+    # A Job without a supervisor promises the least.
+    ordered = sorted(kind.backends, key=lambda backend: without_account and not backend.needs)
+    yield from (backend for backend in ordered if backend not in own and _is_usable(client, backend))
 
 
 def _is_usable(client: Client, backend: Backend) -> bool:

@@ -1,5 +1,5 @@
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""Turns a survey into the list of writes. Pure: check mode and `--diff` show this same plan."""
+"""Turns what was found into a list of writes. Pure: check mode and `--diff` show this same plan."""
 
 from __future__ import annotations
 
@@ -20,6 +20,7 @@ from ..._programs.common.names import INTENT_ANNOTATION, LIVE_ANNOTATION, QUEUE_
 from ..model.backend import Backend, Rendered
 from ..model.intent import Intent
 from ..model.job import Job, JobKind
+from ..model.placement import Placement
 from ..model.record import dump_live, live_settings
 from ..model.state import SUSPENDED
 from ..model.tensorboard import log_mounts
@@ -34,11 +35,12 @@ from ..model.writes import (
     RecordRun,
     RemoveAnchor,
     RequireData,
+    StartRoles,
     Write,
 )
 from .companions import Owner, title, wanted_companions
-from .consent import left_alone
-from .survey import Draft, KeptJob, NewJob, owner_of
+from .discovery import KeptJob, NewJob, owner_of
+from .replacing import left_alone
 
 
 class Action(str, Enum):
@@ -70,7 +72,7 @@ class Plan:
     #: The claims on whose node a companion waits for the training pods.
     followed_claims: Sequence[str] = ()
     #: For a new job, what was found out.
-    survey: NewJob | None = None
+    found: NewJob | None = None
 
     @classmethod
     def for_job(cls, job: Job, action: Action, writes: Sequence[Write]) -> Plan:
@@ -80,9 +82,9 @@ class Plan:
 def plan_new(found: NewJob) -> Plan:
     """The anchor is the lock, so companions come after it. Pods wait for what they mount."""
     intent, previous, rendered = found.workload.intent, found.previous, found.draft.rendered
-    marking, unmarking = found.bookmark.writes(intent, found.resumption)
+    marking, unmarking = found.bookmark.writes(found.workload, found.resumption)
     writes: list[Write] = [
-        *_prerequisites(found.draft),
+        *_creating(found.draft.prerequisites),
         *marking,
         *(_removing(previous) if previous else []),
         *_requiring_data(intent),
@@ -91,6 +93,7 @@ def plan_new(found: NewJob) -> Plan:
         CreateAnchor(rendered.anchor),
         *_storing_key(intent, found.key_secret),
         *map(Own, (*wanted_companions(found.workload), *rendered.owned)),
+        *([StartRoles(rendered.later)] if rendered.starts_early else []),
         *unmarking,
         *([RecordRun()] if intent.output and not intent.timing else []),
     ]
@@ -105,7 +108,7 @@ def plan_new(found: NewJob) -> Plan:
         rendered=rendered,
         warnings=found.draft.warnings,
         followed_claims=_claims_followed(rendered.anchor, intent),
-        survey=found,
+        found=found,
     )
 
 
@@ -113,11 +116,11 @@ def plan_kept(found: KeptJob) -> Plan:
     job, intent, adjustment, draft = found.job, found.workload.intent, found.adjustment, found.draft
     key = _storing_key(intent, found.key_secret)
     in_queue = found.standing
-    is_started = bool(adjustment.patch) or intent.kueue_steers
+    is_started = bool(adjustment.patch) or found.workload.placement.kueue_steers
     resumes = job.state.phase == SUSPENDED and is_started and not intent.live.suspended
     writes: list[Write] = [
         *(_requiring_data(intent) if resumes or draft else []),
-        *_prerequisites(draft),
+        *_creating(draft.prerequisites if draft else found.account),
         # Before the record changes, so that an interrupted run cannot forget them.
         *(Delete(resource, target) for resource, target in found.outdated),
         *([AwaitPods()] if adjustment.awaits_pods else []),
@@ -128,7 +131,7 @@ def plan_kept(found: KeptJob) -> Plan:
         *map(Own, found.missing_companions),
     ]
     secret = gcs_secret(intent.namespace, intent.mounts)
-    restored = list(map(title, [*([secret] if secret and key else []), *found.missing_companions]))
+    restored = list(map(title, [*([secret] if secret and key else []), *found.account, *found.missing_companions]))
     return Plan(
         action=Action.PATCHED if writes or adjustment.writes else Action.NONE,
         owner=owner_of(intent),
@@ -149,10 +152,10 @@ def plan_removal(job: Job, force: bool) -> Plan:
     return Plan.for_job(job, Action.NONE if job.being_deleted else Action.DELETED, _removing(job))
 
 
-def metadata_patch(intent: Intent[Any], job: Job) -> Object:
+def metadata_patch(intent: Intent[Any], placement: Placement, job: Job) -> Object:
     """Sets the user's labels and annotations and removes those no longer given. Others' entries stay."""
     patch: Object = {}
-    for part, wanted in (("labels", intent.anchor_labels), ("annotations", intent.live.annotations)):
+    for part, wanted in (("labels", placement.anchor_labels(intent)), ("annotations", intent.live.annotations)):
         actual = job.anchor["metadata"].get(part) or {}
         recorded = getattr(job.record.live, part) if job.record else {}
         patch[part] = {key: None for key in recorded if key not in wanted}
@@ -164,7 +167,7 @@ def metadata_patch(intent: Intent[Any], job: Job) -> Object:
 
 def _anchor_patch(found: KeptJob) -> list[PatchAnchor]:
     job, intent, adjustment = found.job, found.workload.intent, found.adjustment
-    metadata, spec = metadata_patch(intent, job), adjustment.patch.get("spec")
+    metadata, spec = metadata_patch(intent, found.workload.placement, job), adjustment.patch.get("spec")
     notes = {**metadata.get("annotations", {}), **(dig(adjustment.patch, "metadata", "annotations") or {})}
     if found.draft:
         anchor = found.draft.rendered.anchor
@@ -195,9 +198,9 @@ def _claims_followed(anchor: Object, intent: Intent[Any]) -> list[str]:
     return [claim for claim in claims if user_label(claim) in json.dumps(anchor["spec"])]
 
 
-def _prerequisites(draft: Draft | None) -> list[Create]:
-    """Not tried: a RoleBinding needs its Role, and the survey has asked for the rights."""
-    return [Create(manifest, tried=False) for manifest in (draft.prerequisites if draft else ())]
+def _creating(prerequisites: Sequence[Object]) -> list[Create]:
+    """Not tried: a RoleBinding needs its Role, and the rights have been asked for."""
+    return [Create(manifest, tried=False) for manifest in prerequisites]
 
 
 def _storing_key(intent: Intent[Any], found: Object | None) -> list[Write]:
@@ -209,7 +212,7 @@ def _storing_key(intent: Intent[Any], found: Object | None) -> list[Write]:
     with suppress(ValueError):
         if json.loads(base64.b64decode(dig(found, "data", key) or "")) == json.loads(intent.mounts.gcs_key or b""):
             return []
-    if found and dig(found, "data", key) and not _was_written_by_us(found, key) and not intent.consent.force:
+    if found and dig(found, "data", key) and not _was_written_by_us(found, key) and not intent.rerun_policy.force:
         raise KubetrainError(
             f"Secret {intent.namespace}/{found['metadata']['name']} holds another {key}, which this collection did not"
             " put there, and was left alone. Leave out gcs_credentials.content to use that key, name another Secret,"

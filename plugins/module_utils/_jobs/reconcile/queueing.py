@@ -5,31 +5,33 @@ from __future__ import annotations
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ..._core.errors import InputError, KubetrainError
 from ..._kube.client import Client
 from ..._kube.resources import Object, dig, resource_of
-from ..._pods.queues import Ticket, read_tickets, ticket_resource
+from ..._pods.queues import QueueEntry, entry_resource, read_entries
 from ..._programs.common.names import PARKING_QUEUE, PRIORITY_LABEL, QUEUE_LABEL
 from ..model.backend import Adjustment
 from ..model.intent import Intent, Live
 from ..model.job import Job
+from ..model.placement import Placement
 from ..model.state import SUSPENDED
 from ..model.writes import Patch, Write
 from .choice import holding_queue, in_parts, unhonoured
 
 _OPTIONS = {QUEUE_LABEL: "queue", PRIORITY_LABEL: "queue_priority"}
 _DEFAULT_QUEUE = "default"
-#: How long a job that was made just now may take to get its ticket.
-_TICKET_WAITS = (0.2, 0.3, 0.5, 1, 2)
+#: How long a job that was made just now may take to get its entry.
+_ENTRY_WAITS = (0.2, 0.3, 0.5, 1, 2)
 
 
 @dataclass(frozen=True)
 class Standing:
     #: As far as Kueue lets it apply.
     intent: Intent[Any]
+    placement: Placement = field(default_factory=Placement)
     #: The record says "suspended" for as long as we hold the job, so these come before and after its patch.
     releasing: Sequence[Write] = ()
     holding: Sequence[Write] = ()
@@ -39,10 +41,10 @@ class Standing:
 def standing(client: Client, intent: Intent[Any], job: Job) -> Standing:
     if job.kind.runs or not (job.queue or intent.queue):
         return Standing(intent)
-    if not (intent.queue or job.queue == PARKING_QUEUE or ticket_resource(client)):
+    if not (intent.queue or job.queue == PARKING_QUEUE or entry_resource(client)):
         return Standing(intent)  # Without Kueue, nothing keeps the label from going.
     if job.state.finished:
-        return Standing(_keeping(intent, job, *_OPTIONS))
+        return _keeping(intent, job, *_OPTIONS)
     if job.queue not in (None, PARKING_QUEUE):
         return _held(client, intent, job) if intent.live.suspended else _queued(client, intent, job)
     if _is_stopped(job) and not intent.live.suspended:
@@ -55,9 +57,9 @@ def standing(client: Client, intent: Intent[Any], job: Job) -> Standing:
                 " or remove it with state: absent and make it anew."
             )
     if job.queue:
-        return Standing(_parked(_as_kueue_allows(intent, job, PRIORITY_LABEL)))
+        return _labelled(_as_kueue_allows(intent, job, PRIORITY_LABEL), PARKING_QUEUE)
     late = f"{job} has started outside any queue. It joins {intent.queue} only once it is made anew."
-    return Standing(_keeping(intent, job, *_OPTIONS), warnings=[late] * (not intent.live.suspended))
+    return replace(_keeping(intent, job, *_OPTIONS), warnings=[late] * (not intent.live.suspended))
 
 
 def halting(client: Client, job: Job) -> Adjustment:
@@ -65,57 +67,67 @@ def halting(client: Client, job: Job) -> Adjustment:
     plain = job.backend.adjuster.halt(client, job)
     if job.kind.runs or job.queue in (None, PARKING_QUEUE):
         return plain
-    if ticket := _ticket_to_hold(client, job):
-        return Adjustment(writes=_setting_active(ticket, False))
+    if entry := _entry_to_hold(client, job):
+        return Adjustment(writes=_setting_active(entry, False))
     return replace(plain, patch={**plain.patch, "metadata": {"labels": {QUEUE_LABEL: PARKING_QUEUE}}})
 
 
 def _held(client: Client, intent: Intent[Any], job: Job) -> Standing:
-    ticket = _ticket_to_hold(client, job)
-    if ticket is None:
-        return Standing(_parked(_as_kueue_allows(intent, job, PRIORITY_LABEL)))
-    allowed = replace(_as_kueue_allows(intent, job, *_OPTIONS), kueue_steers=True)
-    return Standing(allowed, holding=_setting_active(ticket, False), warnings=_kept(intent, allowed, job))
+    entry = _entry_to_hold(client, job)
+    if entry is None:
+        return _labelled(_as_kueue_allows(intent, job, PRIORITY_LABEL), PARKING_QUEUE)
+    allowed = _steered(_as_kueue_allows(intent, job, *_OPTIONS))
+    return replace(allowed, holding=_setting_active(entry, False), warnings=_kept(intent, allowed, job))
 
 
 def _queued(client: Client, intent: Intent[Any], job: Job) -> Standing:
     """A Workload that somebody else has deactivated stays so."""
-    ticket = _ticket_to_hold(client, job) if job.record and job.record.live.suspended else None
+    entry = _entry_to_hold(client, job) if job.record and job.record.live.suspended else None
     allowed = _as_kueue_allows(intent, job, *_OPTIONS)
     warnings = [*_kept(intent, allowed, job), *[in_parts(job.name, job.queue)] * job.is_supervised]
-    return Standing(replace(allowed, kueue_steers=True), _setting_active(ticket, True) if ticket else [], [], warnings)
+    return replace(_steered(allowed), releasing=_setting_active(entry, True) if entry else [], warnings=warnings)
 
 
-def _kept(intent: Intent[Any], allowed: Intent[Any], job: Job) -> list[str]:
+def _kept(intent: Intent[Any], allowed: Standing, job: Job) -> list[str]:
     return [
         f"{job} keeps {option}: {job.labels.get(label, 'none')}. Kueue lets it change only while the job waits or is"
         " suspended, and never lets it go."
         for label, option in _OPTIONS.items()
-        if label in allowed.queue_labels and (intent.live.labels.get(label) or job.labels[label] != _DEFAULT_QUEUE)
+        if label in allowed.placement.queue_labels
+        and (intent.live.labels.get(label) or job.labels[label] != _DEFAULT_QUEUE)
     ]
 
 
 def _joining(client: Client, intent: Intent[Any], job: Job) -> Standing:
-    intent = _as_kueue_allows(intent, job, PRIORITY_LABEL)
-    queue = holding_queue(client, job.kind, job.backend, intent) if ticket_resource(client) else None
+    allowed = _as_kueue_allows(intent, job, PRIORITY_LABEL)
+    queue = (
+        holding_queue(client, job.kind, job.backend, allowed.intent, allowed.placement)
+        if entry_resource(client)
+        else None
+    )
     if queue:
-        return Standing(replace(intent, queue_labels={**intent.queue_labels, QUEUE_LABEL: queue}, kueue_steers=True))
+        return _steered(_labelled(allowed, queue))
     if intent.queue:
-        return Standing(intent, warnings=[unhonoured(client, job.kind, job.backend, intent)])
+        return replace(allowed, warnings=[unhonoured(client, job.kind, job.backend, intent)])
     # Kueue lets the label go only while the job is suspended.
     unlabelling: Object = {"metadata": {"uid": job.uid, "labels": {QUEUE_LABEL: None}}}
-    return Standing(intent, releasing=[Patch(job.backend.resource, job.name, unlabelling)])
+    return replace(allowed, releasing=[Patch(job.backend.resource, job.name, unlabelling)])
 
 
 def _is_stopped(job: Job) -> bool:
     return job.backend.state(job, ()).phase == SUSPENDED
 
 
-def _parked(intent: Intent[Any]) -> Intent[Any]:
-    return replace(intent, queue_labels={**intent.queue_labels, QUEUE_LABEL: PARKING_QUEUE})
+def _labelled(allowed: Standing, queue: str) -> Standing:
+    labels = {**allowed.placement.queue_labels, QUEUE_LABEL: queue}
+    return replace(allowed, placement=replace(allowed.placement, queue_labels=labels))
 
 
-def _as_kueue_allows(intent: Intent[Any], job: Job, *labels: str) -> Intent[Any]:
+def _steered(allowed: Standing) -> Standing:
+    return replace(allowed, placement=replace(allowed.placement, kueue_steers=True))
+
+
+def _as_kueue_allows(intent: Intent[Any], job: Job, *labels: str) -> Standing:
     """Neither label may be removed. Of a job that runs, only a priority that it has may change."""
 
     def is_allowed(label: str) -> bool:
@@ -125,29 +137,29 @@ def _as_kueue_allows(intent: Intent[Any], job: Job, *labels: str) -> Intent[Any]
     return _keeping(intent, job, *(label for label in labels if not is_allowed(label)))
 
 
-def _keeping(intent: Intent[Any], job: Job, *labels: str) -> Intent[Any]:
+def _keeping(intent: Intent[Any], job: Job, *labels: str) -> Standing:
     recorded = job.record.live if job.record else Live()
     own = {**intent.live.labels, **{label: recorded.labels.get(label) for label in labels}}
     options = {_OPTIONS[label]: getattr(recorded, _OPTIONS[label]) for label in labels}
     live = replace(intent.live, labels={key: value for key, value in own.items() if value is not None}, **options)
     kept = {label: job.labels.get(label) for label in labels}
-    return replace(intent, live=live, queue_labels={**intent.queue_labels, **kept})
+    return Standing(replace(intent, live=live), Placement(queue_labels=kept))
 
 
-def _ticket_to_hold(client: Client, job: Job) -> Ticket | None:
-    for pause in (*_TICKET_WAITS * _is_stopped(job), 0):
-        ticket = read_tickets(client, [job.uid]).get(job.uid)
-        if ticket and ticket.is_hidden:
+def _entry_to_hold(client: Client, job: Job) -> QueueEntry | None:
+    for pause in (*_ENTRY_WAITS * _is_stopped(job), 0):
+        entry = read_entries(client, [job.uid]).get(job.uid)
+        if entry and entry.is_hidden:
             raise KubetrainError(
                 f"state: {job} is in queue {job.queue}, where only its Workload can hold or release it. Ask for the"
                 " right to list and patch workloads.kueue.x-k8s.io."
             )
-        if ticket is None or ticket.stored:
-            return ticket
+        if entry is None or entry.stored:
+            return entry
         time.sleep(pause)
     return None
 
 
-def _setting_active(ticket: Ticket, active: bool) -> list[Write]:
-    patch = {"metadata": {"uid": ticket.stored["metadata"]["uid"]}, "spec": {"active": active}}
-    return [] if ticket.is_active == active else [Patch(resource_of(ticket.stored), ticket.name, patch)]
+def _setting_active(entry: QueueEntry, active: bool) -> list[Write]:
+    patch = {"metadata": {"uid": entry.stored["metadata"]["uid"]}, "spec": {"active": active}}
+    return [] if entry.is_active == active else [Patch(resource_of(entry.stored), entry.name, patch)]

@@ -23,7 +23,7 @@ DELETION_SECONDS = 900
 ORPHAN_SECONDS = 30
 
 
-def sweep(client: Client, pods: list[Object]) -> list[Object]:
+def force_delete_stranded(client: Client, pods: list[Object]) -> list[Object]:
     """Forces out the pods that a lost node would keep for ever, if the user may. Returns those worth waiting for."""
     moment = now()
     for pod in (pod for pod in pods if needs_forcing(pod, moment)):
@@ -41,7 +41,7 @@ def remove(client: Client, job: Job, timeout: int | None, progress: Progress) ->
         views = [watcher.view(POD, job.namespace, labels) for labels in pod_selectors([job])]
         for _waited in watcher.looks(timeout or DELETION_SECONDS, every=LEAVING_SECONDS):
             anchor, own = anchors.by_uid(job.uid), [pod for view in views for pod in view.items if _belongs(pod, job)]
-            pods = sweep(client, own)
+            pods = force_delete_stranded(client, own)
             if not anchor and not pods:
                 return
             if anchor and own and not pods:  # It would wait for them.
@@ -63,7 +63,7 @@ def await_suspension(client: Client, job: Job, timeout: int | None, progress: Pr
         views = [watcher.view(POD, job.namespace, labels) for labels in pod_selectors([job])]
         for waited in watcher.looks(timeout or DELETION_SECONDS, every=LEAVING_SECONDS):
             own = (pod for view in views for pod in view.items if _belongs(pod, job) and job.place(pod)[0] in job.sizes)
-            pods = sweep(
+            pods = force_delete_stranded(
                 client, [pod for pod in own if is_deleted(pod) or (is_active(pod) and waited < ORPHAN_SECONDS)]
             )
             if not pods:
@@ -93,7 +93,9 @@ def await_leftovers(
     with client.waiting(timeout or DELETION_SECONDS), Watcher(client) as watcher:
         view = watcher.view(POD, client.namespace, _selector(owner))
         for waited in watcher.looks(every=LEAVING_SECONDS):
-            pods = sweep(client, [pod for pod in view.items if pod["metadata"]["uid"] in uids and is_active(pod)])
+            pods = force_delete_stranded(
+                client, [pod for pod in view.items if pod["metadata"]["uid"] in uids and is_active(pod)]
+            )
             if not pods:
                 return
             patience = timeout or DELETION_SECONDS if all(map(is_deleted, pods)) else ORPHAN_SECONDS

@@ -15,6 +15,7 @@ from ..._programs.common.names import JOB_LABEL, PREFIX, RUN_ANNOTATION
 from ..model.inputs import Inputs
 from ..model.intent import Intent
 from ..model.job import Job
+from ..model.workload import Workload
 from ..model.writes import Create, Delete, Write
 
 _IDENTITY_ANNOTATION = f"{PREFIX}identity"
@@ -48,20 +49,21 @@ class Bookmark:
     def leftover(self) -> Object | None:
         return self.holder if dig(self.holder, "metadata", "annotations", _IDENTITY_ANNOTATION) else None
 
-    def resumption(self, intent: Intent[Any]) -> Resumption | None:
+    def resumption(self, intent: Intent[Any], current: Inputs) -> Resumption | None:
         notes, ledger = dig(self.holder, "metadata", "annotations") or {}, Ledger.of(self.holder or {})
-        wanted = notes.get(_IDENTITY_ANNOTATION) == _digest(intent) and intent.consent.rerun != "always"
-        if not (wanted and ledger) or any((inputs := Inputs.of(self.holder)).changed_data(intent.inputs)):
+        wanted = notes.get(_IDENTITY_ANNOTATION) == _digest(intent) and intent.rerun_policy.rerun != "always"
+        if not (wanted and ledger) or any((inputs := Inputs.of(self.holder)).changed_data(current)):
             return None
         return Resumption(notes[RUN_ANNOTATION], ledger, inputs)
 
-    def writes(self, intent: Intent[Any], resumption: Resumption | None) -> tuple[list[Write], list[Write]]:
+    def writes(self, workload: Workload, resumption: Resumption | None) -> tuple[list[Write], list[Write]]:
         """Those before the earlier job is deleted, and those after the new one is made."""
+        intent = workload.intent
         clearing: list[Write] = [Delete(SERVICE, self.leftover)] if self.leftover else []
         # With `output`, the run's record holds its name.
         if resumption is None or intent.output or (self.holder and not self.leftover):
             return clearing, []
-        if resumption == self.resumption(intent):
+        if resumption == self.resumption(intent, workload.placement.inputs):
             return [], clearing
         notes = {RUN_ANNOTATION: resumption.run_name, _IDENTITY_ANNOTATION: _digest(intent)}
         metadata = {

@@ -8,9 +8,10 @@ from typing import Any
 
 from ..._kube.resources import Object
 from ..._pods.single_node import as_trainer, claims_of
+from ..._programs.common.ledger import Ledger
 from ..model.intent import Intent
+from .discovery import Draft, NewJob, new_run_name
 from .plan import Plan, plan_new
-from .survey import Draft, NewJob, new_run_name
 
 
 def is_precedent(found: NewJob) -> bool:
@@ -21,20 +22,14 @@ def is_precedent(found: NewJob) -> bool:
 
 def plan_sibling(first: NewJob, intent: Intent[Any]) -> Plan:
     """For an intent that differs from the first's only in its name and variables, and has no job or run yet."""
-    installed, learnt, run_name = first.draft.unaltered_on, first.workload.intent, new_run_name(intent)
+    installed, placement = first.draft.unaltered_on, replace(first.workload.placement, run_name=new_run_name(intent))
     assert installed is not None
-    intent = replace(
-        intent,
-        run_name=run_name,
-        inputs=learnt.inputs,
-        default_queue=learnt.default_queue,
-        queue_labels=learnt.queue_labels,
-        without_account=learnt.without_account,
-    )
 
     def fit(role: str, template: Object) -> Object:
         shared = [claim for claim in claims_of(template) if claim in first.draft.single_node_claims]
         return as_trainer(template, shared) if role in intent.roles else template
 
-    workload = first.kind.connected(intent, first.backend)
-    return plan_new(NewJob(first.kind, first.backend, workload, Draft(installed.render(workload, run_name, fit))))
+    workload = first.kind.connected(intent, first.backend, replace(placement, ledger=Ledger()))
+    # Under a quota, the pods of many could take the places that their supervisors need.
+    rendered = replace(installed.render(workload, fit), starts_early=False)
+    return plan_new(NewJob(first.kind, first.backend, workload, Draft(rendered)))

@@ -15,8 +15,8 @@ from ..model.job import Job
 from ..model.record import read_annotation, require_known_format
 from ..model.writes import PatchAnchor, Write
 from ..observe.looking import look_at
-from .consent import left_alone
 from .plan import Action, Plan
+from .replacing import left_alone
 
 
 def require_suspendable(job: Job, force: bool) -> None:
@@ -43,6 +43,6 @@ def metered(client: Client, plan: Plan) -> Plan:
         return plan
     if job.state.finished or not job.state.start_time:
         return plan
-    ledger = replace(job.ledger, gpu_seconds=look_at(client, job).history.ledger.gpu_seconds, metered=now())
+    ledger = replace(job.ledger, gpu_seconds=look_at(client, job).ledger.gpu_seconds, metered=now())
     patch = {"metadata": {"uid": job.uid, "annotations": ledger.annotation}}
     return replace(plan, writes=[PatchAnchor(patch, exact=True), *plan.writes])

@@ -10,7 +10,7 @@ from typing import Any
 from ..._core.credentials import MASK, is_credential_in_secret
 from ..._core.secrets import places_in, texts_in
 from ..._kube.resources import Object, dig, without_empty
-from ..model.sealing import Change, changes, credentials_blanked, is_sealed, sealed, unsealed
+from ..model.sealing import Difference, changes, credentials_blanked, is_sealed, sealed, unsealed
 
 _OF_THE_JOB = (
     *("backoff_limit", "active_deadline_seconds", "ttl_seconds_after_finished", "clean_pod_policy"),
@@ -44,7 +44,7 @@ def has_recipe(recorded: Object, wanted: Object) -> bool:
     return not recipe_changes(recorded, wanted)
 
 
-def recipe_changes(recorded: Object, wanted: Object) -> list[Change]:
+def recipe_changes(recorded: Object, wanted: Object) -> list[Difference]:
     """What would train again. `recorded` is a sealed identity of any release, and `wanted` a clear one."""
     old, new = credentials_blanked(unsealed(recorded, wanted)), credentials_blanked(wanted)
     return changes(_recipe(_rotated(old, _credential_names(new))), _recipe(new))

@@ -5,7 +5,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 
 from ..._core.errors import KubetrainError
 from ..._core.masking import Mask
@@ -182,7 +182,12 @@ class Run:
         if not self.has_outcome:
             message = "its job was deleted before a task saw it end."
             message += " Its own task resumes it." * (CRON_LABEL not in self.result["labels"])
-            result |= {"phase": FAILED, "reason": DELETED, "message": message, "attempts": self.ledger.attempts}
+            result |= {
+                "phase": FAILED,
+                "reason": DELETED,
+                "message": message,
+                "attempts": list(map(asdict, self.ledger.attempts)),
+            }
         return replace(self, result=result, resumable=self.resumable or not self.has_outcome)
 
     def with_lines(self, count: int) -> Object:
@@ -213,7 +218,7 @@ def has_written_to(job: Job, claim: Object) -> bool:
 
 def next_ledger(seen: Observation) -> Ledger:
     """For the job that follows this one in its run."""
-    ledger, moment = seen.history.ledger, now()
+    ledger, moment = seen.ledger, now()
     if not seen.state.finished and (ledger.start_time or ledger.number == ledger.floor):
         ledger = ledger.holding(0, moment).closing(Loss(DELETED), moment if ledger.start_time else None)
     return ledger.carried_on()

@@ -58,7 +58,7 @@ class Scheduler(Backend):
 
     def render_run(self, workload: Workload, fit: Fit) -> Rendered:
         """A run is listed under its own kind. Its record names the schedule's, so only that module touches it."""
-        run = self.run_backend.render(_of_a_run(workload), None, fit)
+        run = self.run_backend.render(_of_a_run(workload), fit)
         metadata = run.anchor["metadata"]
         labels = {**metadata["labels"], KIND_LABEL: self.run_kind.name, CRON_LABEL: workload.intent.name}
         return replace(

@@ -50,7 +50,7 @@ class CronOperator(Scheduler):
             )
         yield from super().review(workload)
 
-    def render(self, workload: Workload, run_name: str | None, fit: Fit) -> Rendered:
+    def render(self, workload: Workload, fit: Fit) -> Rendered:
         intent = workload.intent
         # It has no name: with one of its own it would run once only.
         run = self.render_run(workload, lambda role, pod: fit(role, with_default_labels(pod, _MADE_BY_CRON))).anchor
@@ -58,7 +58,7 @@ class CronOperator(Scheduler):
         # One controller reads the type here, another in the workload.
         template = {"apiVersion": run["apiVersion"], "kind": run["kind"], "workload": run}
         spec = {**without_empty(self.timing_fields(intent)), "template": template}
-        metadata = anchor_metadata(intent, None, arena_labels(self.run_kind.name, intent.name))
+        metadata = anchor_metadata(intent, workload.placement, arena_labels(self.run_kind.name, intent.name))
         return Rendered(CRON.manifest(metadata, spec=spec), unchecked_run=run)
 
     def timing_fields(self, intent: Intent[Any]) -> Object:

@@ -35,12 +35,12 @@ class CronJobs(Scheduler):
             raise InputError("schedule: a CronJob starts at most one run a minute. Use @every 1m or more.")
         yield from super().review(workload)
 
-    def render(self, workload: Workload, run_name: str | None, fit: Fit) -> Rendered:
+    def render(self, workload: Workload, fit: Fit) -> Rendered:
         intent, run = workload.intent, self.render_run(workload, fit)
         template = {part: run.anchor[part] for part in ("metadata", "spec")}
         spec = {**without_empty(self.timing_fields(intent)), "jobTemplate": template}
-        anchor, timers = CRON_JOB.manifest(anchor_metadata(intent, None), spec=spec), end_timers(intent)
-        return Rendered(anchor, run.needs_account or bool(timers), run.can_do_without, run.later, timers)
+        anchor, timers = CRON_JOB.manifest(anchor_metadata(intent, workload.placement), spec=spec), end_timers(intent)
+        return Rendered(anchor, run.needs_account or bool(timers), run.later, owned=timers)
 
     def timing_fields(self, intent: Intent[Any]) -> Object:
         timing = timing_of(intent)

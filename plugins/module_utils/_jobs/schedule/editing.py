@@ -65,7 +65,7 @@ def is_outdated(intent: Intent[Any], job: Job) -> bool:
 def guard_catch_up(intent: Intent[Any], job: Job) -> list[str]:
     """Controllers apply a new schedule to the time since the last run, so an edit or a resume can start one at once.
 
-    Returns the warning of that. Raises where it would stop a run without consent.
+    Returns the warning of that. Raises where it would stop a run unasked.
     """
     new, old = timing_of(intent), scheduler_of(job).timing(job)
     if intent.live.suspended or has_ended(new):
@@ -78,7 +78,7 @@ def guard_catch_up(intent: Intent[Any], job: Job) -> list[str]:
     if not (resumed or moved or unblocked or extended) or not is_overdue(job, schedule_of(new), deadline):
         return []
     active = [run["name"] for run in dig(job.anchor, "status", "active") or []]
-    if new.concurrency_policy == "Replace" and active and intent.consent.replace != "always":
+    if new.concurrency_policy == "Replace" and active and intent.rerun_policy.replace != "always":
         raise KubetrainError(
             f"{job} was left alone: after this change it would at once make up for a missed tick, and with Replace"
             f" that stops {', '.join(active)}. Let the run finish, or set replace: always."

@@ -15,24 +15,24 @@ from ..._kube.resources import CLAIM, POD
 from ..._programs.common.names import JOB_LABEL, SWEEP_LABEL
 from ..._programs.common.objects import is_active
 from ..listing import jobs_by_backend
-from ..model.intent import Consent
+from ..model.intent import RerunPolicy
 from ..model.job import Job
+from ..model.placement import Placement
 from ..model.state import FAILED, SUSPENDED
-from ..observe.evidence import keep_evidence
 from ..observe.logs import job_secrets, with_logs
 from ..observe.looking import look_at, observe
 from ..observe.status import Observation
 from ..observe.wait import Report, WaitOptions, wait_for_jobs
 from ..reconcile.companions import wanted_companions
-from ..reconcile.converge import Converger, Outcome
-from ..reconcile.course import course_of
-from ..reconcile.expiry import expire_pods
+from ..reconcile.converge import Converged, Converger
+from ..reconcile.discovery import NewJob, as_far_as_it_applies
+from ..reconcile.ending import conclude
 from ..reconcile.nudging import Nudger
 from ..reconcile.past import Past
 from ..reconcile.plan import Action, metadata_patch
-from ..reconcile.removal import sweep as force_out
+from ..reconcile.removal import force_delete_stranded
+from ..reconcile.rerun import decide_run
 from ..reconcile.resumption import bookmarked_jobs
-from ..reconcile.survey import NewJob, as_far_as_it_applies
 from ..runs.run import RECORDED_LINES, Run
 from ..runs.store import is_recorded, list_runs, record_run
 from .trials import Trial
@@ -61,8 +61,8 @@ class Sweep:
     def __str__(self) -> str:
         return f"sweep {self._client.namespace}/{self.name}"
 
-    def survey(self) -> None:
-        """Reads all points in a few requests, and raises for any that could not be converged without consent."""
+    def read(self) -> None:
+        """Reads all points in a few requests, and raises for any that could not be converged unasked."""
         jobs = self._jobs()
         seen = observe(self._client, list(jobs.values()))
         pasts = self._pasts()
@@ -72,17 +72,17 @@ class Sweep:
             job, past = jobs.pop(trial.intent.name, None), pasts(trial)
             if job and job.kind is not self._converger.kind:
                 raise KubetrainError(f"{self} has made {job}. To change its kind, remove it first with state: absent.")
-            course = course_of(trial.intent, job, past, lambda job: seen[job.uid], readers[0])
-            trial.run, trial.is_due = course.recalled, course.makes_job
-            trial.is_new = course.makes_job and not (job or course.resumption)
+            decision = decide_run(trial.intent, job, past, lambda job: seen[job.uid], readers[0])
+            trial.run, trial.is_due = decision.recalled, decision.makes_job
+            trial.is_new = decision.makes_job and not (job or decision.resumption)
             trial.has_failed = bool(job and job.state.phase == FAILED and not seen[job.uid].is_resumable)
-            if run := course.recalled:
-                self._outdated += [trial] * (past.needs_note(run, trial.intent) or course.inputs != run.inputs)
-            if job and course.keeps:
+            if run := decision.recalled:
+                self._outdated += [trial] * (past.needs_note(run, trial.intent) or decision.inputs != run.inputs)
+            if job and decision.keeps:
                 trial.seen, trial.run = seen[job.uid], past.of_job(job)
                 is_held = job.state.phase == SUSPENDED and not trial.intent.live.suspended
                 trial.is_due = is_held or (trial.seen.is_resumable and _resumes(trial))
-                is_outdated = course.inputs != job.inputs or _is_outdated(trial.seen, trial)
+                is_outdated = decision.inputs != job.inputs or _is_outdated(trial.seen, trial)
                 self._outdated += [trial] * (not trial.is_due and is_outdated)
             elif job and not job.state.finished and job.state.phase != SUSPENDED:
                 # It has a place already, and keeps it.
@@ -106,7 +106,11 @@ class Sweep:
         """Until every point has ended, or with `until` until those that were started are so."""
         began = time.monotonic()
         options = replace(
-            options, log_lines=0, sweep=partial(force_out, self._client), nudge=self._nudge, on_end=self._take
+            options,
+            log_lines=0,
+            force_delete=partial(force_delete_stranded, self._client),
+            nudge=self._nudge,
+            on_end=self._take,
         )
         while jobs := self._running(with_dropped=self._has_backlog):
             reports = wait_for_jobs(
@@ -132,7 +136,7 @@ class Sweep:
     def remove_dropped(self) -> None:
         self._to_dropped(list(self.dropped.values()), lambda converger, job: converger.absent(job.name, False))
 
-    def _to_dropped(self, jobs: list[Job], change: Callable[[Converger, Job], Outcome]) -> None:
+    def _to_dropped(self, jobs: list[Job], change: Callable[[Converger, Job], Converged]) -> None:
         def apply(job: Job) -> None:
             outcome = change(replace(self._converger, kind=job.kind, requested=job.backend.name), job)
             self.other_actions |= {} if outcome.action is Action.NONE else {job.name: outcome.action}
@@ -194,17 +198,17 @@ class Sweep:
         self._each(present_like, new[1:])
 
     def _names_in_use(self) -> set[str]:
-        """By pods, which may outlive their jobs for a while, and by runs that a rival has made since the survey."""
+        """By pods, which may outlive their jobs for a while, and by runs that a rival has made since they were read."""
         labels, client = f"{SWEEP_LABEL}={self.name}", self._client
         pods = filter(is_active, client.list(POD, client.namespace, labels).items)
         runs = list_runs(client, client.namespace, labels) if self.trials[0].intent.output else []
         return {*(pod["metadata"]["labels"].get(JOB_LABEL) for pod in pods), *(run.name for run in runs)}
 
-    def _present(self, trial: Trial, precedent: NewJob | None = None, may_resume: bool = True) -> Outcome:
+    def _present(self, trial: Trial, precedent: NewJob | None = None, may_resume: bool = True) -> Converged:
         converger, intent, trial.is_new = self._converger, trial.intent, False
         outcome = converger.present_like(precedent, intent, may_resume) if precedent else converger.present(intent)
         # Whatever follows is for the run that has just been asked for.
-        trial.intent = replace(trial.intent, consent=Consent(replace="never"))
+        trial.intent = replace(trial.intent, rerun_policy=RerunPolicy(replace="never"))
         trial.act(outcome.action)
         self.warnings += [self._in_general(warning, trial) for warning in outcome.warnings]
         trial.is_due, trial.run, trial.seen = False, outcome.recalled, None
@@ -235,11 +239,9 @@ class Sweep:
         def record(trial: Trial) -> None:
             assert trial.seen is not None
             seen, job = trial.seen, trial.seen.job
-            if seen.state.finished and not job.verdict:
-                keep_evidence(self._client, seen, job_secrets(job), always=True)
             if job.output and not is_recorded(trial.run, job, seen.state.finished):
                 trial.run = record_run(self._client, seen)
-            expire_pods(self._client, seen)
+            conclude(self._converger, seen, job_secrets(job))
 
         self._each(record, [] if self._converger.check_mode else trials)
 
@@ -261,10 +263,10 @@ def _resumes(trial: Trial) -> bool:
 def _is_outdated(seen: Observation, trial: Trial) -> bool:
     """False where the lists show that a job's own task would write nothing."""
     job, intent = seen.job, as_far_as_it_applies(trial.intent, seen.job)
-    if metadata_patch(intent, job) or intent.live.tensorboard:
+    if metadata_patch(intent, Placement(), job) or intent.live.tensorboard:
         return True
     if job.state.finished:
         return False
     if intent.live.suspended:
         return job.state.phase != SUSPENDED or any(is_active(pod) for pod in seen.present if seen.trains(pod))
-    return bool(wanted_companions(job.kind.connected(intent, job.backend)))
+    return bool(wanted_companions(job.kind.connected(intent, job.backend, Placement(job.run_name))))

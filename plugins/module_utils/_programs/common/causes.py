@@ -3,14 +3,14 @@
 
 from __future__ import annotations
 
-import re
 from typing import NamedTuple
 
+from .names import CONTAINER_LABEL, RUNNER_LABEL
 from .objects import Object, is_active, is_deleted, true_condition
 from .times import later
 
 EVICTED, PREEMPTED, DELETED, NODE_LOST = "Evicted", "Preempted", "Deleted", "NodeLost"
-CRASHED, SUSPENDED, UNKNOWN = "Crashed", "Suspended", "Unknown"
+CRASHED, SUSPENDED, BLOCKED, UNKNOWN = "Crashed", "Suspended", "Blocked", "Unknown"
 
 #: How long after a loss a peer's crash is put down to it.
 AFTERSHOCK_SECONDS = 120
@@ -26,7 +26,8 @@ _BY_KUBELET = {
 }
 #: The reason that containerd gives for the containers that ran before their node restarted.
 _AFTER_A_REBOOT = "Unknown"
-_OWN_USE = re.compile(r"has larger consumption of|exceeds the (total )?limit|exceeded its local ephemeral")
+#: The exit codes of a runner that was told to stop.
+_STOPPED = (137, 143)
 _PHRASES = {
     EVICTED: "{pod} was evicted{source}",
     PREEMPTED: "{pod} was preempted{place}",
@@ -34,6 +35,7 @@ _PHRASES = {
     NODE_LOST: "{pod} was lost with {node}",
     CRASHED: "{pod} crashed{place}",
     SUSPENDED: "it was suspended",
+    BLOCKED: "{pod} could not start, so the job gave back what it held",
     UNKNOWN: "{pod} is gone, and its log with it: it was deleted or evicted while nothing watched",
 }
 
@@ -46,6 +48,8 @@ class Loss(NamedTuple):
     #: False for a pod that was taken away before its program began.
     ran: bool = True
     exit_code: int | None = None
+    #: A kubelet evicted it for want of memory or disk, which the pod itself may have caused.
+    for_pressure: bool = False
 
     def __str__(self) -> str:
         source, place = (f" {word} node {self.node}" if self.node else "" for word in ("from", "on"))
@@ -58,10 +62,11 @@ def loss_of(pod: Object) -> Loss | None:
     cause = _cause(pod)
     if cause is None:
         return None
-    time = finished_at(pod) if cause == CRASHED else _taken_at(pod)
-    codes = [code for ending in _endings(pod) if (code := ending.get("exitCode"))]
+    time = min(filter(None, (finished_at(pod), None if cause == CRASHED else _told_at(pod))), default=None)
+    codes = [code for ending in _deciding_endings(pod) if (code := ending.get("exitCode"))]
     name, node = pod["metadata"]["name"], pod["spec"].get("nodeName")
-    return Loss(cause, name, node, time, started_at(pod) is not None, codes[0] if codes else None)
+    for_pressure = cause == pod["status"].get("reason") == EVICTED
+    return Loss(cause, name, node, time, started_at(pod) is not None, codes[0] if codes else None, for_pressure)
 
 
 def last_restart(pod: Object) -> Loss | None:
@@ -76,7 +81,9 @@ def last_restart(pod: Object) -> Loss | None:
 
 def has_finished_its_work(pod: Object) -> bool:
     """A pod that was told to stop may exit 0 too."""
-    return pod["status"].get("phase") == "Succeeded" and not is_deleted(pod) and _cause(pod) is None
+    ending = _main_ending(pod)
+    has_ended_well = ending.get("exitCode") == 0 if ending else pod["status"].get("phase") == "Succeeded"
+    return has_ended_well and (has_runner(pod) is not None or not is_deleted(pod)) and _cause(pod) is None
 
 
 def is_unreachable(pod: Object) -> bool:
@@ -115,14 +122,16 @@ def started_at(pod: Object) -> str | None:
 
 
 def finished_at(pod: Object) -> str | None:
-    return min(filter(None, (ending.get("finishedAt") for ending in _endings(pod)[:1])), default=None)
+    return next((ending.get("finishedAt") for ending in _deciding_endings(pod)), None)
 
 
 def _cause(pod: Object) -> str | None:
-    status, disruption = pod["status"], true_condition(pod, "DisruptionTarget") or {}
-    reason, failed = status.get("reason") or "", status.get("phase") == "Failed"
-    if reason == "Evicted" and _OWN_USE.search(status.get("message", "")):
-        return CRASHED
+    status, disruption, ending = pod["status"], true_condition(pod, "DisruptionTarget") or {}, _main_ending(pod)
+    reason, is_oom = status.get("reason") or "", ending.get("reason") == "OOMKilled"
+    if has_runner(pod) and ending.get("exitCode") == 0 and not is_oom:
+        return None  # Whatever has happened to the pod since.
+    if reason == "Evicted" and not disruption and started_at(pod):
+        return CRASHED  # A kubelet sets that condition unless the pod has passed a limit of its own.
     if not is_active(pod) and (reason in _BY_KUBELET or reason.startswith("OutOf")):
         return _BY_KUBELET.get(reason, EVICTED)
     if _was_taken(pod, disruption):
@@ -130,29 +139,56 @@ def _cause(pod: Object) -> str | None:
         if is_unreachable(pod) or (tainted and not true_condition(pod, "Ready")):
             return NODE_LOST
         return EVICTED if tainted else _BY_DISRUPTION.get(disruption.get("reason", ""), DELETED)
-    reasons = {ending.get("reason") for ending in _endings(pod) if ending.get("exitCode")}
+    is_stopped = status.get("phase") == "Failed" and (reason or not ending)
+    if not (is_oom or ending.get("exitCode") or is_stopped):
+        return None
+    reasons = {each.get("reason") for each in _endings(pod) if each.get("exitCode")}
     rebooted = bool(reasons) and reasons <= {_AFTER_A_REBOOT, "ContainerStatusUnknown"}
-    return (NODE_LOST if rebooted and not reason else CRASHED) if failed else None
+    return NODE_LOST if rebooted and not reason else CRASHED
 
 
 def _was_taken(pod: Object, disruption: Object) -> bool:
-    """Ended pods are deleted too, as by a drain, and a deletion does not keep its time."""
-    if is_active(pod):
+    """Ended pods are deleted too, as by a drain, and then a deletion does not keep its time."""
+    code, ended = _main_ending(pod).get("exitCode"), finished_at(pod)
+    if is_active(pod) and code is None:
         return is_deleted(pod)
-    if not disruption:
-        return is_deleted(pod) and pod["status"]["phase"] == "Failed"
-    told, ended = disruption.get("lastTransitionTime") or "", finished_at(pod) or "~"
-    return told < ended or (told == ended and pod["status"]["phase"] == "Failed")
+    has_failed = bool(code) or pod["status"].get("phase") == "Failed"
+    if disruption or (is_active(pod) and is_deleted(pod)):
+        told = _told_at(pod) or ""
+        return told < (ended or "~") or (told == ended and (has_failed or has_runner(pod) is False))
+    if has_runner(pod) is None:
+        return is_deleted(pod) and has_failed
+    return is_deleted(pod) and (not has_runner(pod) or code in (None, *_STOPPED))
 
 
-def _taken_at(pod: Object) -> str | None:
+def has_runner(pod: Object) -> bool | None:
+    """Whether it has the runner; None for a pod that does not say."""
+    return {"true": True, "false": False}.get((pod["metadata"].get("labels") or {}).get(RUNNER_LABEL, ""))
+
+
+def _main_ending(pod: Object) -> Object:
+    """How its main container has ended for good. Only beside a sidecar does that count before the pod has ended."""
+    name = (pod["metadata"].get("labels") or {}).get(CONTAINER_LABEL)
+    if name is None:
+        return {} if is_active(pod) else next(iter(_endings(pod, "containerStatuses")), {})
+    states = {status["name"]: status["state"] for status in pod["status"].get("containerStatuses", [])}
+    ending: Object = states.get(name, {}).get("terminated", {})
+    restarts = {"Always": True, "OnFailure": bool(ending.get("exitCode"))}.get(pod["spec"].get("restartPolicy", ""))
+    return {} if is_active(pod) and (restarts or len(states) < 2) else ending
+
+
+def _told_at(pod: Object) -> str | None:
     metadata, disruption = pod["metadata"], true_condition(pod, "DisruptionTarget") or {}
     asked = is_deleted(pod) and later(metadata["deletionTimestamp"], -(metadata.get("deletionGracePeriodSeconds") or 0))
-    return min(filter(None, (disruption.get("lastTransitionTime"), asked or None, finished_at(pod))), default=None)
+    return min(filter(None, (disruption.get("lastTransitionTime"), asked or None)), default=None)
 
 
-def _endings(pod: Object) -> list[Object]:
+def _endings(pod: Object, *groups: str) -> list[Object]:
     """Those with an error first, and init containers last: a sidecar is killed when the others end."""
-    groups = [pod["status"].get(group, []) for group in ("containerStatuses", "initContainerStatuses")]
-    ended = [[status["state"]["terminated"] for status in group if "terminated" in status["state"]] for group in groups]
+    listed = [pod["status"].get(group, []) for group in groups or ("containerStatuses", "initContainerStatuses")]
+    ended = [[status["state"]["terminated"] for status in group if "terminated" in status["state"]] for group in listed]
     return [ending for group in ended for ending in sorted(group, key=lambda ending: not ending.get("exitCode"))]
+
+
+def _deciding_endings(pod: Object) -> list[Object]:
+    return [ending] if (ending := _main_ending(pod)) else [] if is_active(pod) else _endings(pod)

@@ -5,16 +5,31 @@ from __future__ import annotations
 
 import json
 from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
 
-from .causes import CRASHED, SUSPENDED, Loss
+from .causes import BLOCKED, CRASHED, SUSPENDED, Loss
 from .names import ATTEMPTS_ANNOTATION
-from .objects import Object
+from .objects import Object, indexes_in
 from .times import seconds_between
 
 FORMAT_VERSION = 1
 LISTED_ATTEMPTS = 100
-#: A run ends when this many attempts in a row are interrupted before their pod's program begins.
+#: A run ends when this many attempts in a row are interrupted before their pod's program begins, or by a kubelet
+#: that is short of memory or disk.
 MOST_STALLS = 10
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """The fields' names are stored in clusters, and shown in results: never rename one."""
+
+    number: int
+    start_time: str | None = None
+    end_time: str | None = None
+    #: Why it ended short of the run's end, and where.
+    cause: str | None = None
+    pod: str | None = None
+    node: str | None = None
 
 
 @dataclass(frozen=True)
@@ -24,8 +39,8 @@ class Ledger:
     #: Of the present attempt, and when its pods were asked for.
     number: int = 0
     start_time: str | None = None
-    #: The last attempts that have ended, as results show them.
-    ended: list[Object] = field(default_factory=list)
+    #: The last attempts that have ended.
+    ended: list[Attempt] = field(default_factory=list)
     #: What has been spent of backoff_limit.
     crashes: int = 0
     stalls: int = 0
@@ -33,25 +48,28 @@ class Ledger:
     gpus: int = 0
     metered: str | None = None
     gpu_seconds: int = 0
-    #: The rest is a supervisor's. Pods of an attempt below the floor, the job's or their own seat's, are stale.
+    #: The rest is a supervisor's. Pods of an attempt below the floor, the job's or their own replica's, are stale.
     floor: int = 0
     seat_floors: dict[str, int] = field(default_factory=dict)
     #: Whether every role has been created since the floor last rose.
     staffed: bool = False
     #: No pod is created before this.
     due: str | None = None
-    #: The crashes of each seat that the job can do without.
+    #: The crashes of each replica that the job can do without.
     seat_crashes: dict[str, int] = field(default_factory=dict)
     #: The UIDs of lost pods that are counted already, where their own controller replaces them.
     counted: list[str] = field(default_factory=list)
     #: When a role whose pods take part in each other's work last changed its size.
     resized: str | None = None
+    #: By role, the indexes that were seen to finish and that their Job cannot vouch for, such as `0-2,5`.
+    done: dict[str, str] = field(default_factory=dict)
 
     @classmethod
     def of(cls, holder: Object) -> Ledger | None:
         """None for a job that keeps none, as those of release 1.0."""
         try:
             stored = json.loads(holder["metadata"]["annotations"][ATTEMPTS_ANNOTATION])
+            stored["ended"] = [Attempt(**attempt) for attempt in stored.get("ended", [])]
             return cls(**{key: value for key, value in stored.items() if key in cls.__dataclass_fields__})
         except (AttributeError, KeyError, TypeError, ValueError):
             return None
@@ -64,19 +82,31 @@ class Ledger:
 
     @property
     def last_loss(self) -> Loss | None:
-        last = self.ended[-1] if self.ended else {}
-        return Loss(last["cause"], last["pod"], last["node"], last["end_time"]) if last.get("cause") else None
+        last = self.ended[-1] if self.ended else None
+        return Loss(last.cause, last.pod, last.node, last.end_time) if last and last.cause else None
 
     @property
-    def attempts(self) -> list[Object]:
-        return [*self.ended, *([self._entry(None, None)] if self.start_time else [])]
+    def attempts(self) -> list[Attempt]:
+        return [*self.ended, *([Attempt(self.number, self.start_time)] if self.start_time else [])]
+
+    def is_done(self, role: str, index: int) -> bool:
+        return index in self._done_indexes.get(role, ())
+
+    @cached_property
+    def _done_indexes(self) -> dict[str, set[int]]:
+        return {role: indexes_in(intervals) for role, intervals in self.done.items()}
 
     def closing(self, loss: Loss | None, end_time: str | None) -> Ledger:
         """With the present attempt ended, and the next not yet begun."""
-        ended = [*self.ended, self._entry(loss, end_time)][-LISTED_ATTEMPTS:]
-        stalled = loss is not None and not loss.ran and loss.cause not in (CRASHED, SUSPENDED)
+        attempt = Attempt(self.number, self.start_time, end_time, *(loss[:3] if loss else ()))
+        ended = [*self.ended, attempt][-LISTED_ATTEMPTS:]
+        stalled = loss and (loss.for_pressure or not loss.ran) and loss.cause not in (CRASHED, SUSPENDED, BLOCKED)
         stalls = self.stalls + 1 if stalled else 0
         return replace(self, number=self.number + 1, start_time=None, ended=ended, stalls=stalls)
+
+    def restarting_all(self) -> Ledger:
+        fresh: Object = {"seat_floors": {}, "seat_crashes": {}, "counted": [], "done": {}}
+        return replace(self, floor=self.number, staffed=False, resized=None, **fresh)
 
     def carried_on(self, afresh: bool = False) -> Ledger:
         """For the next job of the same run. Afresh, it has all its retries again."""
@@ -90,8 +120,3 @@ class Ledger:
 
     def gpu_seconds_until(self, now: str) -> int:
         return self.gpu_seconds + self.gpus * max(seconds_between(self.metered or now, now), 0)
-
-    def _entry(self, loss: Loss | None, end_time: str | None) -> Object:
-        cause, pod, node = loss[:3] if loss else (None, None, None)
-        times = {"start_time": self.start_time, "end_time": end_time}
-        return {"number": self.number, **times, "cause": cause, "pod": pod, "node": node}

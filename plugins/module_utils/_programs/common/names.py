@@ -18,6 +18,9 @@ OWNER_UID_LABEL = f"{PREFIX}owner-uid"
 ANCHOR_LABEL = f"{PREFIX}anchor"
 #: On what a supervisor makes: the attempt that it was made for.
 ATTEMPT_LABEL = f"{PREFIX}attempt"
+#: On a training pod: the name of its main container, and whether that has the runner. Those of 1.1 have neither.
+CONTAINER_LABEL = f"{PREFIX}container"
+RUNNER_LABEL = f"{PREFIX}runner"
 #: On a scheduled run: the name of its cron.
 CRON_LABEL = f"{PREFIX}cron"
 #: On the job of a sweep's point: the name of the sweep.

@@ -3,10 +3,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+from itertools import groupby
 from typing import Any
 
 from .names import (
     ATTEMPT_LABEL,
+    CONTAINER_LABEL,
     INDEX_ANNOTATION,
     JOBSET_PREFIX,
     OWNER_UID_LABEL,
@@ -48,6 +51,16 @@ def indexes_in(intervals: str | None) -> set[int]:
     """Of a list such as `0-2,5`, as a Job's status has them."""
     bounds = [interval.split("-") for interval in (intervals or "").split(",") if interval]
     return {index for each in bounds for index in range(int(each[0]), int(each[-1]) + 1)}
+
+
+def as_intervals(indexes: Iterable[int]) -> str:
+    runs = ([index for _, index in run] for _, run in groupby(enumerate(sorted(indexes)), lambda at: at[1] - at[0]))
+    return ",".join(f"{run[0]}-{run[-1]}" if run[1:] else str(run[0]) for run in runs)
+
+
+def main_name(pod: Object) -> str:
+    """That of its main container. A webhook may have put a sidecar first."""
+    return str((pod["metadata"].get("labels") or {}).get(CONTAINER_LABEL) or pod["spec"]["containers"][0]["name"])
 
 
 def owner_uids(obj: Object) -> set[str]:

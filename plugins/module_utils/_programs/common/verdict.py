@@ -11,9 +11,10 @@ from typing import NamedTuple
 from .causes import Loss
 from .ledger import MOST_STALLS
 from .names import INDEX_ANNOTATION, VERDICT_ANNOTATION
-from .objects import Object
+from .objects import Object, main_name
 
 FORMAT_VERSION = 1
+SUCCEEDED, FAILED = "Succeeded", "Failed"
 INTERRUPTED = "Interrupted"
 RECORDED_PODS = 16
 #: All of an object's annotations share 256 KiB.
@@ -23,7 +24,7 @@ MASK = "********"
 SHORTEST_PART = 6
 #: What a path among a job's outputs may hold for its own reasons: short words, and no long run of a token.
 _WORDS = re.compile(r"(?!.*[A-Za-z0-9]{16})[\w./:~-]+")
-_KEPT_LABELS = ("role", "index", "attempt")
+_KEPT_LABELS = ("role", "index", "attempt", "container", "runner")
 
 
 class Outcome(NamedTuple):
@@ -32,25 +33,46 @@ class Outcome(NamedTuple):
     message: str
 
 
-class Witness(NamedTuple):
-    """A pod as `evidence` keeps it, and the end of its log."""
+class Evidence(NamedTuple):
+    """A pod as `summary` keeps it, and the end of its log."""
 
     pod: Object
     log: str
 
 
+class Verdict(NamedTuple):
+    """As it is stored. The pods' termination messages hold the job's outputs."""
+
+    phase: str
+    reason: str
+    message: str
+    time: str | None
+    pods: list[Object]
+    #: By pod name.
+    logs: dict[str, str]
+
+    @classmethod
+    def of(cls, anchor: Object) -> Verdict | None:
+        try:
+            stored = json.loads(anchor["metadata"]["annotations"][VERDICT_ANNOTATION])
+            return cls._make({"time": None, "pods": [], "logs": {}, **stored}[key] for key in cls._fields)
+        except (AttributeError, KeyError, TypeError, ValueError):
+            return None
+
+
 def interrupted(loss: Loss, stalls: int = 0) -> Outcome:
     if stalls < MOST_STALLS:
-        return Outcome("Failed", INTERRUPTED, f"it was interrupted: {loss}.")
-    return Outcome("Failed", INTERRUPTED, f"it was interrupted {stalls} times in a row before it ran: {loss}.")
+        return Outcome(FAILED, INTERRUPTED, f"it was interrupted: {loss}.")
+    how = "by a kubelet that was short of memory or disk" if loss.for_pressure else "before it ran"
+    return Outcome(FAILED, INTERRUPTED, f"it was interrupted {stalls} times in a row {how}: {loss}.")
 
 
-def witness(pod: Object, log: str, longest_log: int, secrets: Collection[str]) -> Witness:
+def evidence_of(pod: Object, log: str, longest_log: int, secrets: Collection[str]) -> Evidence:
     """The log is masked first: a secret that has been cut in two would be missed."""
-    return Witness(evidence(pod), _masked(log, secrets)[-longest_log:])
+    return Evidence(summary(pod), _masked(log, secrets)[-longest_log:])
 
 
-def evidence(pod: Object) -> Object:
+def summary(pod: Object) -> Object:
     """What a later reader needs of a pod that may be gone by then."""
     metadata, status = pod["metadata"], pod["status"]
     fields = ("name", "state", "lastState", "restartCount")
@@ -63,7 +85,7 @@ def evidence(pod: Object) -> Object:
         },
         "spec": {
             "nodeName": pod["spec"].get("nodeName"),
-            "containers": [{"name": pod["spec"]["containers"][0]["name"]}],
+            "containers": [{"name": main_name(pod)}],
         },
         "status": {
             **{key: status[key] for key in ("phase", "reason", "message") if key in status},
@@ -76,15 +98,15 @@ def evidence(pod: Object) -> Object:
 
 
 def verdict_patch(
-    uid: str, outcome: Outcome, time: str | None, witnesses: Iterable[Witness], secrets: Collection[str]
+    uid: str, outcome: Outcome, time: str | None, evidence: Iterable[Evidence], secrets: Collection[str]
 ) -> Object:
-    """The patch that records this on the anchor with this UID. Where room is short, the first witnesses are kept."""
+    """The patch that records this on the anchor with this UID. Where room is short, the first logs are kept."""
 
     def with_message_masked(fields: Object) -> Object:
         mask = _masked_outputs if "exitCode" in fields and fields.get("message", "").startswith("{") else _masked
         return {**fields, "message": mask(fields["message"], secrets)} if "message" in fields else fields
 
-    kept = list({each.pod["metadata"]["name"]: each for each in witnesses}.items())[:RECORDED_PODS]
+    kept = list({each.pod["metadata"]["name"]: each for each in evidence}.items())[:RECORDED_PODS]
     verdict = {"version": FORMAT_VERSION, **outcome._asdict(), "time": time, "pods": [each.pod for _, each in kept]}
     verdict = json.loads(json.dumps(verdict), object_hook=with_message_masked)
     logs = {name: each.log for name, each in kept if each.log}

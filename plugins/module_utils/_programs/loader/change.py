@@ -9,7 +9,7 @@ import re
 from dataclasses import dataclass, field, replace
 
 from .problem import Problem
-from .receipt import MAX_SOURCES, Order, Record, displaced, inner_path
+from .receipt import MAX_SOURCES, Order, SourceRecord, displaced, inner_path
 from .tree import (
     FOLDER,
     STATE_FOLDER,
@@ -52,7 +52,7 @@ class Staged:
 
 @dataclass
 class Change:
-    records: list[Record] = field(default_factory=list)
+    records: list[SourceRecord] = field(default_factory=list)
     incoming: list[Staged] = field(default_factory=list)
     outgoing: set[str] = field(default_factory=set)
     adopted: set[str] = field(default_factory=set)  # already there, identical, and written by no source
@@ -119,7 +119,7 @@ def plan_change(
     return change
 
 
-def _leaving(held: dict[Record, Manifest], orders: list[Order], staged: list[Staged]) -> set[Record]:
+def _leaving(held: dict[SourceRecord, Manifest], orders: list[Order], staged: list[Staged]) -> set[SourceRecord]:
     restaged = {source.order.key for source in staged}
     new = [source for source in staged if not any(map(source.order.continues, held))]
     wanted = {order.key for order in orders}
@@ -128,7 +128,7 @@ def _leaving(held: dict[Record, Manifest], orders: list[Order], staged: list[Sta
     return {*displaced(held, orders, overwritten), *(record for record in held if record.key in restaged)}
 
 
-def _overwrites(source: Staged, record: Record, manifest: Manifest) -> bool:
+def _overwrites(source: Staged, record: SourceRecord, manifest: Manifest) -> bool:
     """Whether a source from another URL or path takes the place of the record's files.
 
     It does if it has them all. At a dest that its task names, half will do, provided that both cannot be there. At
@@ -157,7 +157,7 @@ def _taken(manifest: Manifest, arriving: Manifest) -> list[str]:
     return [path for path, entry in manifest.items() if arriving.get(path, entry)[1:] != entry[1:]]
 
 
-def _check_room_beside(source: Staged, neighbours: dict[Record, Manifest]) -> str:
+def _check_room_beside(source: Staged, neighbours: dict[SourceRecord, Manifest]) -> str:
     """In one folder, a new version would mix with the old, and nothing tells it from more data. Returns a warning."""
     order = source.order
     for record, manifest in neighbours.items():
@@ -170,7 +170,7 @@ def _check_room_beside(source: Staged, neighbours: dict[Record, Manifest]) -> st
     return f"In {order.dest}, the files of {origins} stay beside {order.origin}. To remove them, give it replace: true."
 
 
-def _mixing_at_root(source: Staged, neighbours: dict[Record, Manifest]) -> list[str]:
+def _mixing_at_root(source: Staged, neighbours: dict[SourceRecord, Manifest]) -> list[str]:
     return [
         f"In {min(shared)!r}, the files of {record.origin} stay beside those of {source.order.origin}."
         " If that is a new version of it, give it replace: true."
@@ -179,7 +179,7 @@ def _mixing_at_root(source: Staged, neighbours: dict[Record, Manifest]) -> list[
     ]
 
 
-def _check_same_choice(source: Staged, leaving: dict[Record, Manifest]) -> None:
+def _check_same_choice(source: Staged, leaving: dict[SourceRecord, Manifest]) -> None:
     """Quite other files of one commit are more likely a second task's than an edit."""
     for record, manifest in leaving.items():
         is_same_commit = source.commit and (record.commit, record.address) == (source.commit, source.order.address)
@@ -201,7 +201,7 @@ def _folders_reaching(manifest: Manifest, other: Manifest) -> set[str]:
     return above.intersection(map(posixpath.dirname, _data_files(manifest)))
 
 
-def _check_none_is_taken(staying: dict[Record, Manifest], arriving: Manifest) -> None:
+def _check_none_is_taken(staying: dict[SourceRecord, Manifest], arriving: Manifest) -> None:
     for record, manifest in staying.items():
         if taken := _taken(_data_files(manifest), arriving):
             raise Problem(
@@ -220,7 +220,7 @@ def _check_none_was_changed(volume: Volume, owned: Manifest, moving: Manifest, a
             )
 
 
-def _check_overlaps(staged: list[Staged], staying: dict[Record, Manifest]) -> None:
+def _check_overlaps(staged: list[Staged], staying: dict[SourceRecord, Manifest]) -> None:
     sources = [(record.origin, manifest) for record, manifest in staying.items()]
     sources += [(source.order.origin, source.manifest) for source in staged]
     folders = {folder for _origin, manifest in sources for path in manifest for folder in parents(path)}
@@ -292,9 +292,9 @@ def _require_writable(volume: Volume, folder: str) -> None:
         raise PermissionError(13, "Permission denied", volume.path(folder))
 
 
-def _record(volume: Volume, source: Staged, task: str) -> Record:
+def _record(volume: Volume, source: Staged, task: str) -> SourceRecord:
     order, manifest = source.order, source.manifest
-    return Record(
+    return SourceRecord(
         key=order.key,
         dest=order.dest,
         origin=order.origin,
@@ -310,7 +310,7 @@ def _record(volume: Volume, source: Staged, task: str) -> Record:
     )
 
 
-def _without_taken(volume: Volume, record: Record, manifest: Manifest, arriving: Manifest) -> Record:
+def _without_taken(volume: Volume, record: SourceRecord, manifest: Manifest, arriving: Manifest) -> SourceRecord:
     """Another task's source keeps the files that nobody took over. If it lost data, it no longer counts as loaded."""
     if not (taken := set(_taken(manifest, arriving))):
         return record

@@ -14,7 +14,7 @@ from .credentials import lacks_keys
 from .problem import Problem
 from .progress import Progress
 from .receipt import Order
-from .transfer import Client, Interrupted, align, body_of, cut_short, rest_of, retry_after, retrying, status_of
+from .transfer import Interrupted, SourceClient, align, body_of, cut_short, rest_of, retry_after, retrying, status_of
 from .web import refusal
 
 ENDPOINT = "https://huggingface.co"
@@ -61,7 +61,7 @@ class Hub:
         self._page = f"{self._endpoint}/{order.repository.removeprefix('models/')}"
         token = _token(order, secret)
         self._has_token = bool(token)
-        self._client = Client(order, secret, token and f"Bearer {token}", self._refusal, timeout)
+        self._client = SourceClient(order, secret, token and f"Bearer {token}", self._refusal, timeout)
 
     def pin(self) -> str:
         """The commit that the revision stands for now."""

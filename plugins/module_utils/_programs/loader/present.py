@@ -14,7 +14,7 @@ from collections.abc import Iterable, Mapping
 from .change import Staged
 from .change_times import SETTLED_SECONDS, keeps_change_times, state_of
 from .problem import Problem
-from .receipt import Order, Record
+from .receipt import Order, SourceRecord
 from .tree import EXECUTABLE, STATE_FOLDER, Advance, Entry, Manifest, digest_of, is_folder, join, matches
 from .volume import remove
 
@@ -60,7 +60,7 @@ class PresentFiles:
                     f"something changed {place!r} on the claim during the load. Let that finish, and run again."
                 )
 
-    def save(self, records: Iterable[Record]) -> None:
+    def save(self, records: Iterable[SourceRecord]) -> None:
         """Keeps the notes of these sources alone."""
         wanted = {self._note_path(record) for record in records}
         with contextlib.suppress(OSError):
@@ -94,7 +94,7 @@ class PresentFiles:
             return dict(note["files"]) if note["version"] == FORMAT_VERSION else {}
         return {}
 
-    def _note_path(self, source: Order | Record) -> str:
+    def _note_path(self, source: Order | SourceRecord) -> str:
         return os.path.join(self._notes, f"{digest_of([source.dest, source.origin])[:32]}.json")
 
     def _settled_before(self) -> int:

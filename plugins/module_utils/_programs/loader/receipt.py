@@ -24,7 +24,7 @@ _MAX_INNER_LENGTH = 80
 
 
 @dataclass(frozen=True)
-class Record:
+class SourceRecord:
     key: str  # what was asked for
     dest: str
     origin: str  # for people; holds no credentials
@@ -75,14 +75,14 @@ class Order:
     def is_one_file(self) -> bool:
         return self.kind in ("file", "http") and not self.extract
 
-    def continues(self, record: Record) -> bool:
+    def continues(self, record: SourceRecord) -> bool:
         """Whether the record is of this source, in this version or an earlier one."""
         same_file = self.is_one_file and record.files == 1 and not record.inner
         return record.dest == self.dest and (record.key == self.key or record.address == self.address or same_file)
 
 
 def inner_path(dest: str, manifest: Manifest) -> str:
-    """For `Record.inner`."""
+    """For `SourceRecord.inner`."""
     paths = [path for path, entry in manifest.items() if entry.kind != FOLDER]
     inner = posixpath.commonpath(paths or [dest])[len(dest) :].lstrip("/")
     while len(json.dumps(inner)) > _MAX_INNER_LENGTH:
@@ -94,13 +94,13 @@ def validator_of(version: str) -> str:
     return digest_of([version])[:16] if version else ""
 
 
-def dump_receipt(records: Iterable[Record], **extra: str) -> str:
+def dump_receipt(records: Iterable[SourceRecord], **extra: str) -> str:
     sources = [asdict(record) for record in sorted(records, key=lambda record: (record.dest, record.key))]
     sources = [{name: value for name, value in source.items() if value or name not in _OPTIONAL} for source in sources]
     return json.dumps({"version": VERSION, **extra, "sources": sources}, separators=(",", ":"))
 
 
-def parse_receipt(text: str) -> tuple[list[Record], dict[str, Any]]:
+def parse_receipt(text: str) -> tuple[list[SourceRecord], dict[str, Any]]:
     """The records and the whole document. Raises ValueError if it is damaged."""
     try:
         document = json.loads(text)
@@ -108,13 +108,17 @@ def parse_receipt(text: str) -> tuple[list[Record], dict[str, Any]]:
             raise Problem(
                 f"its receipt has format {document['version']}, from a later release. Upgrade kubetrain.core."
             )
-        known = {field.name for field in fields(Record)}
-        return [Record(**{name: item[name] for name in known & set(item)}) for item in document["sources"]], document
+        known = {field.name for field in fields(SourceRecord)}
+        return [
+            SourceRecord(**{name: item[name] for name in known & set(item)}) for item in document["sources"]
+        ], document
     except (KeyError, TypeError) as error:
         raise ValueError(f"unexpected content: {error}") from None
 
 
-def displaced(records: Collection[Record], orders: Collection[Order], also: Iterable[Record] = ()) -> list[Record]:
+def displaced(
+    records: Collection[SourceRecord], orders: Collection[Order], also: Iterable[SourceRecord] = ()
+) -> list[SourceRecord]:
     """The records that a task's sources replace, as far as the receipt tells; `also` are those that their files tell.
 
     They are the sources' earlier versions, and what the task listed with those at a dest other than the root.

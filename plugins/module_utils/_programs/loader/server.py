@@ -20,7 +20,7 @@ from .link import Link
 from .listing import Listing
 from .present import PresentFiles
 from .problem import NoRoom, Problem
-from .receipt import Order, Record, dump_receipt
+from .receipt import Order, SourceRecord, dump_receipt
 from .removal import remove_folder
 from .staging import Stager
 from .tree import STATE_FOLDER, content_digest, differing, read_exactly
@@ -35,7 +35,7 @@ def _lock(path: str) -> None:
     fcntl.flock(os.open(path, os.O_RDWR | os.O_CREAT, 0o666), fcntl.LOCK_EX)
 
 
-def _loaded_commit(order: Order, records: list[Record]) -> str:
+def _loaded_commit(order: Order, records: list[SourceRecord]) -> str:
     """Mending, or another choice of files, must not follow a branch that has moved."""
     url = order.url.removesuffix("@main")
     same = [r for r in records if r.key == order.key]
@@ -43,12 +43,12 @@ def _loaded_commit(order: Order, records: list[Record]) -> str:
     return same[0].commit if same else ""
 
 
-def _require_same(staged: Staged, record: Record) -> None:
+def _require_same(staged: Staged, record: SourceRecord) -> None:
     if staged.order.url and not staged.order.checksum and content_digest(staged.manifest) != record.digest:
         raise Problem("it no longer has the data that verify would mend. Set refresh: changed to load what it has now.")
 
 
-class Server:
+class Loader:
     def __init__(self, link: Link, scratch: str, root: str, secrets_root: str) -> None:
         self._link = link
         self._progress = link.progress
@@ -244,4 +244,4 @@ def main(scratch: str, root: str, secrets_root: str) -> None:
     with contextlib.suppress(OSError):
         os.setpgid(0, 0)
     link = Link(sys.stdin.buffer, sys.stdout.buffer, os.path.join(scratch, "heartbeat"))
-    Server(link, scratch, root, secrets_root).serve()
+    Loader(link, scratch, root, secrets_root).serve()

@@ -60,7 +60,7 @@ def _hash_of(location: str, entry: Entry, file: HubFile) -> str:
     return digest.hexdigest()
 
 
-class Snapshot:
+class FolderSnapshot:
     """`target` and `work` outlive a failed run, so that the next fetches only what is missing."""
 
     def __init__(self, hub: Hub, order: Order, commit: str, target: str, work: str, progress: Progress) -> None:

@@ -16,8 +16,8 @@ from .hub import Hub
 from .link import Link
 from .present import PresentFiles
 from .problem import Problem, require_room
-from .receipt import Order, Record, validator_of
-from .snapshot import Snapshot
+from .receipt import Order, SourceRecord, validator_of
+from .snapshot import FolderSnapshot
 from .tree import (
     EXECUTABLE,
     Manifest,
@@ -53,7 +53,7 @@ class Stager:
         self._finished = os.path.join(self._work, "finished.json")
         self.warnings: list[str] = []
 
-    def stage(self, unless_same_as: Record | None, verify: bool) -> Staged | None:
+    def stage(self, unless_same_as: SourceRecord | None, verify: bool) -> Staged | None:
         """None if the server still has the version that the record was made from."""
         order = self._order
         if order.kind == "hf":
@@ -89,14 +89,14 @@ class Stager:
         remove(self._finished)
         return None
 
-    def _from_hub(self, unless_same_as: Record | None) -> Staged | None:
+    def _from_hub(self, unless_same_as: SourceRecord | None) -> Staged | None:
         order = self._order
         hub = Hub(order, read_secret(self._secrets_root, order.secret), self._progress)
         commit = hub.pin()
         if unless_same_as and unless_same_as.commit == commit:
             return None
         loaded = None if order.refresh == "always" else self._volume.path(order.dest)
-        manifest = Snapshot(hub, order, commit, self._target, self._work, self._progress).fill(loaded)
+        manifest = FolderSnapshot(hub, order, commit, self._target, self._work, self._progress).fill(loaded)
         manifest = {join(order.dest, path): entry for path, entry in manifest.items()}
         return Staged(order, self._tree, manifest, commit=commit)
 

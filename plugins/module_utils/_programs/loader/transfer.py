@@ -113,7 +113,7 @@ def rest_of(blob: Blob) -> dict[str, str]:
     return {"Range": f"bytes={blob.size}-", **({"If-Range": blob.version} if blob.version else {})}
 
 
-class Client:
+class SourceClient:
     """`refusal` says what an error reply means for this kind of source. A `timeout` of 0 is the usual one."""
 
     def __init__(

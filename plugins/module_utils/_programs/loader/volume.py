@@ -17,7 +17,7 @@ import shutil
 from collections.abc import Callable, Collection, Iterable
 
 from .problem import Problem
-from .receipt import Record, dump_receipt, parse_receipt
+from .receipt import SourceRecord, dump_receipt, parse_receipt
 from .tree import STATE_FOLDER, Manifest, is_folder, manifest_id, merge, parse_manifest
 
 _FEW_FILES = 200
@@ -55,7 +55,7 @@ class Volume:
             for name in set(os.listdir(self._work)) - set(keep):
                 remove(os.path.join(self._work, name))
 
-    def records(self) -> list[Record]:
+    def records(self) -> list[SourceRecord]:
         try:
             with open(self._receipt, encoding="utf-8") as file:
                 records = parse_receipt(file.read())[0]
@@ -63,7 +63,7 @@ class Volume:
             return []  # files that are already right are adopted again, and others are never overwritten
         return [record for record in records if os.path.exists(self._manifest_path(record.manifest))]
 
-    def manifest(self, record: Record) -> Manifest:
+    def manifest(self, record: SourceRecord) -> Manifest:
         path = self._manifest_path(record.manifest)
         try:
             with open(path, encoding="ascii") as file:
@@ -78,7 +78,7 @@ class Volume:
         self._write(self._manifest_path(name), json.dumps(manifest, separators=(",", ":")))
         return name
 
-    def swap(self, outgoing: Iterable[str], staged: Iterable[str], records: list[Record]) -> None:
+    def swap(self, outgoing: Iterable[str], staged: Iterable[str], records: list[SourceRecord]) -> None:
         try:
             for tree in staged:
                 merge(tree, self._incoming)

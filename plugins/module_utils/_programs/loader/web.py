@@ -15,8 +15,8 @@ from .progress import Progress
 from .receipt import Order
 from .reply import settle
 from .transfer import (
-    Client,
     Interrupted,
+    SourceClient,
     align,
     cut_short,
     passing_failure,
@@ -65,7 +65,7 @@ class WebSource:
         ).geturl()
         self._order = order
         self._progress = progress
-        self._client = Client(order, secret, _authorization(order, secret), refusal, timeout)
+        self._client = SourceClient(order, secret, _authorization(order, secret), refusal, timeout)
         self._parts = Parts(self._open)
 
     def current_version(self) -> str:

@@ -19,21 +19,25 @@ from functools import partial
 from urllib.error import HTTPError
 
 from ..common.api import NETWORK_ERRORS, Api
-from ..common.names import CONTROLLER_UID_LABEL, OWNER_UID_LABEL
-from ..common.objects import Object, is_active, is_deleted
+from ..common.causes import BLOCKED, Loss, has_finished_its_work
+from ..common.names import CONTROLLER_UID_LABEL, OWNER_UID_LABEL, ROLE_LABEL, TENSORBOARD_ROLE
+from ..common.objects import Object, index_of, is_active, is_deleted
 from ..common.times import now
 from ..common.verdict import verdict_patch
+from ..judge.model import UndecidedError
+from .blocking import giving_back, is_in_the_way
+from .calls import deleting
+from .evidence import EvidenceKeeper
+from .lost_nodes import LostNodes
 from .model import EXIT_INTERRUPTED, Assignment, Call, Decision, Snapshot, outline, role_of, workload_outline
-from .recovery import UndecidedError
-from .seats import is_accounted_for
-from .silence import Silence
-from .steering import after_refusal, decide
-from .witnesses import Witnesses
+from .reconcile import after_refusal, decide
+from .replicas import is_accounted_for
 
-FIRST_CONTACT_SECONDS = 20
+#: How long it may be refused, or never have had an answer. An API server that restarts refuses everyone for a moment.
+PATIENCE_SECONDS = 20
 #: Of its grace period of 30 s, how long one that is told to stop stays on. A successor may run before it watches.
 HANDOVER_SECONDS = 25
-_MOST_TAKEN = 2000
+_MOST_NOTICED = 2000
 
 
 def say(message: str) -> None:
@@ -47,10 +51,11 @@ class Supervisor:
         self.mine = f"{OWNER_UID_LABEL}={job.uid}"
         self.pod_selectors = (self.mine, f"{CONTROLLER_UID_LABEL}={job.uid}")
         self.kinds = sorted({manifest["kind"] for manifest in job.roles.values()})
-        self.witnesses = Witnesses(job, api.log_tail)
-        self.silence = Silence(api.kubelet_answers, os.environ["KUBETRAIN_POD_NAME"])
+        self.evidence = EvidenceKeeper(job, api.log_tail)
+        self.own_pod = os.environ["KUBETRAIN_POD_NAME"]
+        self.lost_nodes = LostNodes(api.kubelet_answers, self.own_pod)
         self.changed = threading.Event()
-        self.taken: dict[str, Object] = {}
+        self.noticed: dict[str, Object] = {}
         self.told_to_stop: list[float] = []
 
     def run(self) -> int:
@@ -61,7 +66,7 @@ class Supervisor:
         for labels in self.pod_selectors:
             self.api.watch("Pod", self.notice, labelSelector=labels)
         self.api.watch("Job", lambda _: self.changed.set(), fieldSelector=f"metadata.name={self.job.name}")
-        started, in_contact = time.monotonic(), False
+        in_contact, refused_since = False, None
         while True:
             self.changed.clear()
             signals, is_waiting = len(self.told_to_stop), True
@@ -69,15 +74,17 @@ class Supervisor:
                 decision = self.step()
                 if decision.exit_code is not None:
                     return decision.exit_code
-                in_contact, is_waiting = True, decision.is_waiting
+                in_contact, refused_since, is_waiting = True, None, decision.is_waiting
             except UndecidedError as doubt:
                 say(f"Waiting: {doubt}")
             except NETWORK_ERRORS as error:
                 in_contact |= getattr(error, "code", None) == 409
                 say(f"Retrying: {error}")
                 if is_silence(error):
-                    self.silence.note_own(now())
-                if not in_contact and time.monotonic() - started > FIRST_CONTACT_SECONDS:
+                    self.lost_nodes.note_own(now())
+                is_refused = not in_contact or getattr(error, "code", None) == 403
+                refused_since = (refused_since or time.monotonic()) if is_refused else None
+                if refused_since and time.monotonic() - refused_since > PATIENCE_SECONDS:
                     return give_up(error)
             if signals and time.monotonic() - self.told_to_stop[0] > HANDOVER_SECONDS:
                 return EXIT_INTERRUPTED
@@ -86,9 +93,13 @@ class Supervisor:
                 pass
 
     def notice(self, pod: Object) -> None:
-        """A pod that is taken away may be gone before the next look, and with it the cause."""
-        if is_deleted(pod) and is_active(pod) and len(self.taken) < _MOST_TAKEN and role_of(pod) in self.job.roles:
-            self.taken.setdefault(pod["metadata"]["uid"], outline(pod))
+        """A pod may be gone before the next look, and with it its success or the cause of its loss."""
+        policy = self.job.rules.get(role_of(pod))
+        has_news = (is_deleted(pod) and is_active(pod)) or (
+            has_finished_its_work(pod) and policy and (not index_of(pod) or not policy.has_runner or is_active(pod))
+        )
+        if policy and has_news and len(self.noticed) < _MOST_NOTICED:
+            self.noticed.setdefault(pod["metadata"]["uid"], outline(pod))
         self.changed.set()
 
     def step(self) -> Decision:
@@ -96,12 +107,22 @@ class Supervisor:
         seen = self.look()
         if seen is None:
             return Decision(exit_code=EXIT_INTERRUPTED)
-        self.witnesses.keep_crashes(seen.fresh_pods)
-        self.silence.note(seen)
-        for pod in seen.taken:
+        self.evidence.keep_crashes(seen.fresh_pods)
+        self.lost_nodes.note(seen)
+        for pod in seen.noticed:
             if is_accounted_for(self.job, seen, pod):
-                del self.taken[pod["metadata"]["uid"]]
-        return self.carry_out(decide(self.job, seen, partial(self.silence.inquire, seen)), seen)
+                del self.noticed[pod["metadata"]["uid"]]
+        decision = decide(self.job, seen, partial(self.lost_nodes.inquire, seen))
+        return self.carry_out(self.making_room(seen) or decision if decision.is_shut_out else decision, seen)
+
+    def making_room(self, seen: Snapshot) -> Decision | None:
+        """Where supervisors fill a quota of pods, the younger ones leave. Kubernetes brings them back."""
+        pods = list(map(outline, self.api.each("Pod", f"{ROLE_LABEL},{ROLE_LABEL}!={TENSORBOARD_ROLE}")))
+        if not any(is_in_the_way(pod, pods) for pod in pods if pod["metadata"]["name"] == self.own_pod):
+            return None
+        say("Leaving for a while: the job's pods are refused, and an older job may need this place in the quota")
+        self.record(Decision(ledger=giving_back(self.job, seen, Loss(BLOCKED, time=seen.now))), seen)
+        return Decision([deleting(each["kind"], each) for each in seen.workloads], exit_code=EXIT_INTERRUPTED)
 
     def look(self) -> Snapshot | None:
         """None once the anchor is deleted. Pods come last, so that they are no older than what is said of them."""
@@ -113,7 +134,7 @@ class Supervisor:
         pods = [outline(pod) for labels in self.pod_selectors for pod in api.each("Pod", labels)]
         training, helpers = ([pod for pod in pods if (role_of(pod) in job.roles) == trains] for trains in (True, False))
         shared = api.call("GET", "ConfigMap", job.config_map) if job.config_map else {}
-        return Snapshot(anchor, now(), workloads, training, helpers, list(self.taken.copy().values()), shared)
+        return Snapshot(anchor, now(), workloads, training, helpers, list(self.noticed.copy().values()), shared)
 
     def carry_out(self, decision: Decision, seen: Snapshot) -> Decision:
         for call in decision.calls:
@@ -133,8 +154,9 @@ class Supervisor:
         job, ledger, outcome = self.job, decision.ledger or seen.ledger, decision.outcome
         loss, notes = ledger.last_loss if ledger.number > seen.ledger.number else None, ledger.annotation
         if outcome:
-            witnesses = self.witnesses.for_verdict(seen.fresh_pods, loss and loss.pod)
-            notes.update(verdict_patch(job.uid, outcome, seen.now, witnesses, job.mask)["metadata"]["annotations"])
+            finished = [pod for pod in seen.noticed if has_finished_its_work(pod) and not seen.is_stale(pod)]
+            evidence = self.evidence.for_verdict([*finished, *seen.fresh_pods], loss and loss.pod)
+            notes.update(verdict_patch(job.uid, outcome, seen.now, evidence, job.mask)["metadata"]["annotations"])
         version = seen.anchor["metadata"]["resourceVersion"]
         self.api.call("PATCH", "Job", job.name, {"metadata": {"resourceVersion": version, "annotations": notes}})
         if loss:

@@ -5,35 +5,18 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
 from ..common.ledger import Ledger
 from ..common.names import LIVE_ANNOTATION, PLAN_VARIABLE, ROLE_LABEL, ROLE_VARIABLE_PREFIX
 from ..common.objects import Object, attempt_of, index_of
-from ..common.verdict import Outcome, evidence
+from ..common.verdict import Outcome, Verdict, summary
+from ..judge.model import RolePolicy
 
 EXIT_FAILED = 42
 EXIT_INTERRUPTED = 143
-
-
-@dataclass(frozen=True)
-class Rules:
-    """Those of one role."""
-
-    #: A value of `Restarts`.
-    restarts: str
-    #: How many crashes are retried.
-    retries: int = 0
-    #: Whether only exit codes from 128 are.
-    by_exit_code: bool = False
-    #: Whether the others meet at its first pod, whose loss restarts them all.
-    hosts: bool = False
-    #: Whether the job goes on without a pod that does not decide.
-    dispensable: bool = False
-    #: In each pod.
-    gpus: int = 0
 
 
 @dataclass(frozen=True)
@@ -43,7 +26,7 @@ class Assignment:
     uid: str
     #: Each role's Job or StatefulSet.
     roles: dict[str, Object]
-    rules: dict[str, Rules]
+    rules: dict[str, RolePolicy]
     #: The roles that decide success. Each needs its `first` pod, or `all`, to succeed.
     deciders: dict[str, str]
     #: Whether an interruption is resumed where the live settings do not say.
@@ -67,7 +50,7 @@ class Assignment:
             if name.startswith(ROLE_VARIABLE_PREFIX)
         }
         plan = json.loads(variables[PLAN_VARIABLE])
-        plan["rules"] = {role: Rules(**rules) for role, rules in plan["rules"].items()}
+        plan["rules"] = {role: RolePolicy(**rules) for role, rules in plan["rules"].items()}
         return cls(variables["KUBETRAIN_JOB_NAME"], variables["KUBETRAIN_JOB_UID"], roles, **plan)
 
 
@@ -83,8 +66,8 @@ class Snapshot:
     pods: list[Object] = field(default_factory=list)
     #: The supervisors' and TensorBoard's.
     helpers: list[Object] = field(default_factory=list)
-    #: Pods as a watch first saw them being deleted while they ran. They may be gone by now.
-    taken: list[Object] = field(default_factory=list)
+    #: Pods as a watch first saw them finish, or be deleted while they ran. They may be gone by now.
+    noticed: list[Object] = field(default_factory=list)
     config_map: Object = field(default_factory=dict)
 
     @property
@@ -93,7 +76,17 @@ class Snapshot:
 
     @cached_property
     def ledger(self) -> Ledger:
-        return Ledger.of(self.anchor) or Ledger()
+        """An attempt whose Jobs a task has made began before any supervisor looked."""
+        ledger = Ledger.of(self.anchor) or Ledger()
+        made = (
+            each["metadata"].get("creationTimestamp") for each in self.workloads if attempt_of(each) >= ledger.floor
+        )
+        begun = None if ledger.staffed else min(filter(None, made), default=None)
+        return replace(ledger, start_time=ledger.start_time or begun)
+
+    @cached_property
+    def verdict(self) -> Verdict | None:
+        return Verdict.of(self.anchor)
 
     @cached_property
     def live(self) -> Object:
@@ -134,15 +127,19 @@ class Decision:
     nudges: list[Call] = field(default_factory=list)
     #: Whether it waits for time to pass, which no watch reports.
     is_waiting: bool = False
+    #: Whether its pods are refused, and it holds none.
+    is_shut_out: bool = False
     #: None to carry on.
     exit_code: int | None = None
 
 
 def outline(pod: Object) -> Object:
     """All that decisions and the verdict read of a pod. Its spec can be a hundred times that."""
-    lean, metadata, status = evidence(pod), pod["metadata"], pod["status"]
+    lean, metadata, status = summary(pod), pod["metadata"], pod["status"]
     lean["metadata"].update(_only(metadata, "deletionTimestamp", "deletionGracePeriodSeconds", "finalizers"))
     lean["metadata"]["ownerReferences"] = [_only(owner, "uid") for owner in metadata.get("ownerReferences", [])]
+    lean["spec"].update(_only(pod["spec"], "restartPolicy"))
+    lean["status"].update(_only(status, "startTime"))
     lean["status"]["conditions"] = [
         _only(condition, "type", "status", "reason", "lastTransitionTime")
         for condition in status.get("conditions", [])

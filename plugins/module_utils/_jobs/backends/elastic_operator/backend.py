@@ -23,6 +23,7 @@ from ...model.state import FAILED, PENDING, RUNNING, SUCCEEDED, SUSPENDED, Size,
 from ...model.workload import DEFAULT_RESTARTS, Group, Workload
 from .. import operators
 from ..run_variables import run_variables
+from ..training_pods import training_pod
 from . import scalers
 from .scalers import LAUNCHER, TRAINING_JOB, WORKER
 
@@ -72,10 +73,10 @@ class ElasticOperator(Backend):
         _refuse([option for option, given in asked.items() if given])
         return operators.on_interruptions(workload)
 
-    def render(self, workload: Workload, run_name: str | None, fit: Fit) -> Rendered:
+    def render(self, workload: Workload, fit: Fit) -> Rendered:
         intent, (launcher, worker), shell = workload.intent, workload.groups, workload.remote_shell
         labels = operators.arena_labels(intent.kind, intent.name)
-        run = run_variables(run_name, _JOB_NAME_LABEL, intent.ledger.number)
+        run = run_variables(workload.placement.run_name, _JOB_NAME_LABEL, workload.placement.ledger.number)
         launcher_pod, worker_pod = (fit(group.role, _pod(group, run, labels)) for group in workload.groups)
         limits, retries = worker.limits or _LIMITS, intent.policy.backoff_limit
         workers = {
@@ -100,7 +101,7 @@ class ElasticOperator(Backend):
                 WORKER: without_empty(workers),
             },
         }
-        metadata = anchor_metadata(intent, run_name, labels)
+        metadata = anchor_metadata(intent, workload.placement, labels)
         if shell and shell.mode == "ssh":
             metadata["annotations"].setdefault(_SSH_SECRET_ANNOTATION, shell.secret)
         return Rendered(TRAINING_JOB.manifest(metadata, spec=without_empty(spec)))
@@ -137,6 +138,7 @@ class ElasticOperator(Backend):
 
 def _pod(group: Group, env: list[Object], labels: dict[str, str]) -> Object:
     pod = build_pod(group.pod.adding(env))
+    pod = pod if group.serves else training_pod(pod)
     pod = with_pinned_commit(pod, {"fieldRef": {"fieldPath": f"metadata.annotations['{COMMIT_ANNOTATION}']"}})
     return operators.for_old_schema(operators.with_default_labels(pod, labels))
 

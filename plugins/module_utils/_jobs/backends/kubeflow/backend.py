@@ -7,6 +7,7 @@ import time
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
+from dataclasses import replace
 
 from ...._core.errors import ApiError, InputError
 from ...._core.records import as_record
@@ -15,13 +16,15 @@ from ...._kube.resources import Object, Resource, dig, without_empty
 from ...._pods.builder import build_pod
 from ...._pods.templates import template_gpus
 from ...._programs.common.objects import true_condition
+from ...._programs.common.times import seconds_between
 from ...model.backend import Adjuster, Adjustment, Backend, Fit, PodLabels, Reading, Rendered
 from ...model.job import Job
 from ...model.record import anchor_metadata
 from ...model.state import FAILED, PENDING, RUNNING, SUCCEEDED, SUSPENDED_STATE, Size, State
-from ...model.workload import Group, Workload
+from ...model.workload import Decides, Group, Workload
 from .. import operators
 from ..run_variables import run_variables
+from ..training_pods import training_pod
 
 _API = "kubeflow.org/v1"
 LABEL_PREFIX = "training.kubeflow.org/"
@@ -73,23 +76,28 @@ class Kubeflow(Backend):
         if self.flat and any(needs_run_policy.values()):
             raise _unsupported_by_arena(self.resource.kind, [key for key, used in needs_run_policy.items() if used])
         yield from _on_retries(workload)
-        if intent.queue:
+        if workload.queue:
             yield (
                 f"The operator fails {intent.name} if Kueue admits it again while a preempted pod is still stopping."
                 " A waiting playbook or the next run resumes it then. JobSet has no such fault."
             )
         yield from operators.on_interruptions(workload)
 
-    def render(self, workload: Workload, run_name: str | None, fit: Fit) -> Rendered:
+    def render(self, workload: Workload, fit: Fit) -> Rendered:
         intent, groups, policy = workload.intent, workload.groups, workload.intent.policy
         labels = operators.arena_labels(self.resource.kind.lower(), intent.name)
         name_label = f"{self._prefix}-job-name" if self.flat else f"{LABEL_PREFIX}job-name"
-        run = [*self.pod_variables, *run_variables(run_name, name_label, intent.ledger.number)]
+        run = [
+            *self.pod_variables,
+            *run_variables(workload.placement.run_name, name_label, workload.placement.ledger.number),
+        ]
         # The operator notices a job's deadline only when something else happens, such as a pod reaching its own.
         deadline = without_empty({"activeDeadlineSeconds": policy.active_deadline_seconds})
 
         def replica_spec(group: Group) -> Object:
-            pod = operators.with_default_labels(build_pod(group.pod.adding(run, {"spec": deadline})), labels)
+            pod = operators.with_default_labels(
+                training_pod(build_pod(group.pod.adding(run, {"spec": deadline}))), labels
+            )
             template = fit(group.role, operators.for_old_schema(pod) if self.flat else pod)
             return {"replicas": group.replicas, "restartPolicy": group.restart_policy, "template": template}
 
@@ -100,7 +108,7 @@ class Kubeflow(Backend):
         run_policy = {
             "cleanPodPolicy": policy.clean_pod_policy,  # The operators' defaults differ, and Arena's panics without it.
             "backoffLimit": policy.backoff_limit,
-            "ttlSecondsAfterFinished": intent.own_ttl,
+            "ttlSecondsAfterFinished": workload.anchor_ttl,
             **deadline,
             **workload.operator_fields,
         }
@@ -111,17 +119,37 @@ class Kubeflow(Backend):
             spec["runPolicy"] = without_empty(
                 {**run_policy, "suspend": intent.live.suspended, "schedulingPolicy": gang}
             )
-        return Rendered(self.resource.manifest(anchor_metadata(intent, run_name, labels), spec=without_empty(spec)))
+        return Rendered(
+            self.resource.manifest(anchor_metadata(intent, workload.placement, labels), spec=without_empty(spec))
+        )
+
+    @abstractmethod
+    def decides(self, spec: Object) -> Decides | None:
+        """As `State.decides`."""
 
     def state(self, job: Job, pods: Sequence[Object]) -> State:
+        return replace(self._state(job, pods), decides=self.decides(job.anchor["spec"]))
+
+    def _state(self, job: Job, pods: Sequence[Object]) -> State:
         anchor, status = job.anchor, job.anchor.get("status") or {}
         # Conditions pile up and their order means nothing; success is final even if a pod fails after it.
         outcome = true_condition(anchor, SUCCEEDED, FAILED)
         if outcome:
             ended = status.get("completionTime") or outcome.get("lastTransitionTime")
             reason, message = outcome.get("reason", ""), outcome.get("message", "")
-            is_elastic = "elasticPolicy" in anchor["spec"]
-            return State(outcome["type"], reason, message, status.get("startTime"), ended, any_decides=is_elastic)
+            started, deadline = (
+                status.get("startTime"),
+                anchor["spec"].get("runPolicy", anchor["spec"]).get("activeDeadlineSeconds"),
+            )
+            if (
+                outcome["type"] == FAILED
+                and deadline
+                and started
+                and ended
+                and seconds_between(started, ended) >= deadline
+            ):
+                reason = "DeadlineExceeded"
+            return State(outcome["type"], reason, message, started, ended)
         if dig(anchor, "spec", "runPolicy", "suspend"):
             return SUSPENDED_STATE
         running = true_condition(anchor, "Restarting", RUNNING)
@@ -144,7 +172,7 @@ class _Adjuster(Adjuster):
 
     def plan(self, workload: Workload, reading: Reading) -> Adjustment:
         spec = reading.job.anchor["spec"]
-        suspension = reading.job.suspension(workload.intent, spec.get("runPolicy"))
+        suspension = reading.job.suspension(workload, spec.get("runPolicy"))
         if suspension and "runPolicy" not in spec:
             raise _unsupported_by_arena(self._kind, ["state: suspended"])
         resized = {
@@ -166,11 +194,13 @@ class _Adjuster(Adjuster):
 def _on_retries(workload: Workload) -> Iterator[str]:
     limit, policies = workload.intent.policy.backoff_limit, {group.restart_policy for group in workload.groups}
     if limit and policies == {"Never"}:
-        yield "The operator counts only restarts against backoff_limit. Set restart_policy: OnFailure to get retries."
+        raise InputError(
+            "backoff_limit: the operator retries only with restart_policy: OnFailure. Set that, or use backend: native."
+        )
     if limit is not None and "ExitCode" in policies:
-        yield (
-            "With restart_policy: ExitCode, the operator retries exit codes from 128 without end, whatever"
-            " backoff_limit says. Set active_deadline_seconds, or use backend: native."
+        raise InputError(
+            "backoff_limit: with restart_policy: ExitCode, the operator retries exit codes from 128 without end."
+            " Set active_deadline_seconds in its place, or use backend: native."
         )
     if limit and "OnFailure" in policies:
         yield (

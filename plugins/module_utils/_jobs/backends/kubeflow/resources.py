@@ -28,8 +28,13 @@ class TFJobs(Kubeflow):
             raise InputError(f"The operator cannot wait for the {awaited[0]}. Remove that, or use backend: native.")
         deciders = [group.role for group in groups if group.decides]
         if len(deciders) > 1:
-            yield f"The operator ignores success_policy here: the {deciders[0]} alone decides."
+            raise InputError(
+                f"success_policy: the operator lets the {deciders[0]} alone decide. Remove it, or use backend: native."
+            )
         yield from super().review(workload)
+
+    def decides(self, spec: Object) -> Decides:
+        return Decides.ALL if spec.get("successPolicy") == "AllWorkers" else Decides.FIRST
 
     def own_fields(self, workload: Workload) -> Object:
         return {
@@ -62,6 +67,9 @@ class PyTorchJobs(Kubeflow):
                 " crashed too. To restart them together, use backend: native."
             )
         yield from super().review(workload)
+
+    def decides(self, spec: Object) -> Decides | None:
+        return None if "elasticPolicy" in spec else Decides.ALL
 
     def network(self, workload: Workload) -> Network:
         """The operator gives each pod a Service of its own name."""

@@ -16,10 +16,10 @@ from ...._programs.common.times import now
 from ...model.backend import Adjustment, Backend, Fit, Reading, Rendered
 from ...model.job import Job
 from ...model.record import anchor_metadata
-from ...model.state import FAILED, SUCCEEDED, SUSPENDED_STATE, Retries, State
+from ...model.state import FAILED, SUCCEEDED, SUSPENDED_STATE, State
 from ...model.workload import Network, Workload
 from ...model.writes import Delete, Patch, Write
-from ..indexed_jobs import operator_only, success_fields
+from ..indexed_jobs import beyond_a_job, deciders_of, operator_only, success_fields
 from ..suspending import Suspender
 from . import layout
 from .groups import group_manifest, resource_for
@@ -34,13 +34,13 @@ class _Adjuster(Suspender):
 
     def read(self, client: Client, workload: Workload, job: Job) -> Reading:
         # Until Kueue has stopped the supervisor, it would take the loss of a role for the job's end.
-        is_halting = workload.intent.live.suspended and not workload.intent.kueue_steers
+        is_halting = workload.intent.live.suspended and not workload.placement.kueue_steers
         resources = map(resource_for, workload.groups) if is_halting else ()
         return Reading(job, {resource: _roles(client, job, resource) for resource in dict.fromkeys(resources)})
 
     def plan(self, workload: Workload, reading: Reading) -> Adjustment:
         job = reading.job
-        if workload.intent.queue and job.is_supervised:
+        if workload.queue and job.is_supervised:
             raise layout.supervised_queue_refusal(workload)
         return replace(
             super().plan(workload, reading),
@@ -87,7 +87,7 @@ class Native(Backend):
             raise InputError(
                 f"The native backend cannot honour {', '.join(refused)}. Remove it, or use backend: operator."
             )
-        if intent.queue and layout.needs_supervisor(workload):
+        if workload.queue and layout.needs_supervisor(workload):
             raise layout.supervised_queue_refusal(workload)
         for group in workload.groups:
             longest = MAX_STATEFUL_SET_NAME - len(f"-{group.role}")
@@ -101,33 +101,30 @@ class Native(Backend):
                     " exit 0."
                 )
         yield from _replaced_anyway(workload)
-        if layout.wants_supervisor(workload) and not layout.has_supervisor(workload):
+        if not layout.has_supervisor(workload):
             yield _unsupervised(workload)
-        if layout.replaces_against_orders(workload) and not layout.has_supervisor(workload):
-            yield (
-                f"{intent.name} has no supervisor, so Kubernetes replaces an interrupted pod while it has retries left,"
-                " in spite of on_interruption: fail. Set backoff_limit: 0 to end it at the first."
-            )
 
     def network(self, workload: Workload) -> Network:
         return layout.network(workload)
 
-    def render(self, workload: Workload, run_name: str | None, fit: Fit) -> Rendered:
-        roles = {group.role: group_manifest(workload, group, run_name, fit) for group in workload.groups}
+    def render(self, workload: Workload, fit: Fit) -> Rendered:
+        roles = {group.role: group_manifest(workload, group, fit) for group in workload.groups}
         if layout.has_supervisor(workload):
-            anchor = _anchor(workload, run_name, supervisor_job_spec(workload, roles, fit))
-            return Rendered(anchor, True, not layout.needs_supervisor(workload), later=list(roles.values()))
+            anchor = _anchor(workload, supervisor_job_spec(workload, roles, fit))
+            is_early = not (workload.shared_config_map or workload.intent.live.suspended)
+            return Rendered(anchor, True, list(roles.values()), is_early)
         (group,) = workload.groups
-        return Rendered(_anchor(workload, run_name, {**roles[group.role]["spec"], **success_fields(group)}))
+        return Rendered(_anchor(workload, {**roles[group.role]["spec"], **success_fields(group)}))
 
     def state(self, job: Job, pods: Sequence[Object]) -> State:
-        return replace(self._state(job, pods), retries=None if job.is_supervised else _retries(job.anchor))
+        state, spec = self._state(job, pods), job.anchor["spec"]
+        # A Job deletes a pod whose container has restarted in place too often, and keeps any other that has crashed.
+        keeps = state.reason == "BackoffLimitExceeded" and dig(spec, "template", "spec", "restartPolicy") == "Never"
+        return replace(state, decides=deciders_of(spec), kept_crashes=spec.get("backoffLimit", 0) if keeps else None)
 
     def _state(self, job: Job, pods: Sequence[Object]) -> State:
-        anchor, verdict = job.anchor, job.verdict
+        anchor = job.anchor
         started, ended = dig(anchor, "status", "startTime"), true_condition(anchor, "Complete", "Failed")
-        if verdict:
-            return State(verdict["phase"], verdict["reason"], verdict["message"], started, verdict["time"], bool(ended))
         outcome = ended or true_condition(anchor, "SuccessCriteriaMet", "FailureTarget")
         if outcome:
             when = outcome.get("lastTransitionTime")
@@ -139,33 +136,23 @@ class Native(Backend):
         return State(job.phase_by(pods), start_time=started, resizing=_is_resizing(job, pods))
 
 
-def _anchor(workload: Workload, run_name: str | None, spec: Object) -> Object:
+def _anchor(workload: Workload, spec: Object) -> Object:
     intent = workload.intent
     lifetime = {
         "activeDeadlineSeconds": intent.policy.active_deadline_seconds,
-        "ttlSecondsAfterFinished": intent.own_ttl,
+        "ttlSecondsAfterFinished": workload.anchor_ttl,
         "suspend": intent.live.suspended,
     }
-    return JOB.manifest(anchor_metadata(intent, run_name), spec={**spec, **without_empty(lifetime)})
-
-
-def _retries(anchor: Object) -> Retries:
-    spec, status = anchor["spec"], anchor.get("status") or {}
-    spent = status.get("failed", 0) + len(dig(status, "uncountedTerminatedPods", "failed") or [])
-    in_place = dig(spec, "template", "spec", "restartPolicy") == "OnFailure"
-    return Retries(spec.get("backoffLimit", 0), spent, in_place, "successPolicy" not in spec)
+    return JOB.manifest(anchor_metadata(intent, workload.placement), spec={**spec, **without_empty(lifetime)})
 
 
 def _unsupervised(workload: Workload) -> str:
-    intent = workload.intent
-    why = (
-        "Kueue would not count its pods" if intent.queue else "you may not create its account (see the backends guide)"
-    )
-    by_code = any(group.restart_policy == "ExitCode" for group in workload.groups)
-    return (
-        f"{intent.name} runs without a supervisor, because {why}. Past backoff_limit, only a waiting playbook or the"
-        f" next run resumes it after an interruption{', and ExitCode retries every exit code' * by_code}."
-    )
+    """Raises for what only a supervisor could keep."""
+    why = "Kueue would not count its pods" if workload.queue else "you may not create its account"
+    lacks = f"{workload.intent.name} runs without a supervisor, because {why} (see the backends guide)."
+    if refused := beyond_a_job(workload):
+        raise InputError(f"{lacks} It cannot honour {' or '.join(refused)} then. Remove that, or get the account.")
+    return f"{lacks} Past backoff_limit, only a waiting playbook or the next run resumes it after an interruption."
 
 
 def _too_late(workload: Workload, job: Job) -> Iterator[str]:

@@ -7,13 +7,13 @@ from ...._kube.resources import JOB, STATEFUL_SET, Object, Resource, dig, withou
 from ...._pods.code_sync import with_pinned_commit
 from ...._pods.disruption import leaving_lost_nodes
 from ...._pods.helper_pods import UNPRIVILEGED_USER
-from ...._pods.runner import with_runner
 from ...._pods.templates import merge_template
 from ...._programs.common.names import ANCHOR_LABEL, COMMIT_KEY, JOB_LABEL, ROLE_LABEL
 from ...model.backend import Fit
 from ...model.workload import Group, Workload
 from .. import indexed_jobs
 from ..run_variables import run_variables
+from ..training_pods import training_pod
 from . import layout
 
 
@@ -21,9 +21,9 @@ def resource_for(group: Group) -> Resource:
     return STATEFUL_SET if group.serves else JOB
 
 
-def group_manifest(workload: Workload, group: Group, run_name: str | None, fit: Fit) -> Object:
+def group_manifest(workload: Workload, group: Group, fit: Fit) -> Object:
     """The supervisor names it after the anchor, and makes the anchor its owner."""
-    intent, template = workload.intent, fit(group.role, _pod(workload, group, run_name))
+    intent, template = workload.intent, fit(group.role, _pod(workload, group))
     if dig(template, "spec", "securityContext", "runAsUser") == UNPRIVILEGED_USER:
         template = merge_template(template, group.as_unknown_user)
     labels = {JOB_LABEL: intent.name, ROLE_LABEL: group.role}
@@ -32,14 +32,16 @@ def group_manifest(workload: Workload, group: Group, run_name: str | None, fit: 
     return resource_for(group).manifest(metadata, spec=spec)
 
 
-def _pod(workload: Workload, group: Group, run_name: str | None) -> Object:
+def _pod(workload: Workload, group: Group) -> Object:
     supervised = layout.has_supervisor(workload)
     if supervised:
-        run = run_variables(run_name, ANCHOR_LABEL, None)
+        run = run_variables(workload.placement.run_name, ANCHOR_LABEL, None)
     else:
-        run = run_variables(run_name, "batch.kubernetes.io/job-name", workload.intent.ledger.number)
+        run = run_variables(
+            workload.placement.run_name, "batch.kubernetes.io/job-name", workload.placement.ledger.number
+        )
     pod = indexed_jobs.indexed_pod(workload, group, run)
-    pod = pod if group.serves else with_runner(pod)
+    pod = pod if group.serves else training_pod(pod)
     if supervised and workload.intent.resumes:
         pod = leaving_lost_nodes(pod, indexed_jobs.NODE_LOSS_SECONDS)
     if workload.shared_config_map:
@@ -51,16 +53,14 @@ def _pod(workload: Workload, group: Group, run_name: str | None) -> Object:
 def _job_spec(workload: Workload, group: Group, template: Object) -> Object:
     intent, supervised = workload.intent, layout.has_supervisor(workload)
     # A supervisor replaces pods itself: at once, and knowing what took them.
-    left = max(indexed_jobs.retries(workload, group) - intent.ledger.crashes, 0)
-    # A crash loop ends with every pod deleted and counted. With more pods than retries, it would look like evictions.
-    in_place = group.restart_policy in ("OnFailure", "Always") and not supervised and group.replicas <= left
+    left = max(indexed_jobs.retries(workload, group) - workload.placement.ledger.crashes, 0)
     spec = {
         **indexed_jobs.indexed_fields(group),
         **({"backoffLimitPerIndex": 0} if supervised else {"backoffLimit": left}),
         # An evicted pod counts as failed at once: waiting would take its clean exit on SIGTERM for finished training.
         "podReplacementPolicy": "TerminatingOrFailed",
         "activeDeadlineSeconds": intent.policy.active_deadline_seconds,
-        "template": merge_template(template, {"spec": {"restartPolicy": "OnFailure" if in_place else "Never"}}),
+        "template": merge_template(template, {"spec": {"restartPolicy": "Never"}}),
     }
     return without_empty(spec)
 

@@ -8,12 +8,11 @@ from dataclasses import replace
 from ...._core.errors import InputError
 from ...._programs.common.names import ROLE_LABEL, RUN_VARIABLE
 from ...model.workload import Group, Network, Workload
-from ..indexed_jobs import headless, peer_network, retries
+from ..indexed_jobs import headless, peer_network
 
 
 def has_supervisor(workload: Workload) -> bool:
-    can_be_had = not (workload.intent.without_account or workload.intent.queue)
-    return needs_supervisor(workload) or (wants_supervisor(workload) and can_be_had)
+    return needs_supervisor(workload) or not (workload.placement.without_account or workload.queue)
 
 
 def needs_supervisor(workload: Workload) -> bool:
@@ -23,24 +22,10 @@ def needs_supervisor(workload: Workload) -> bool:
     return bool(others) or not cleans_alike or first.resizable or first.serves
 
 
-def wants_supervisor(workload: Workload) -> bool:
-    """A Job that judges exit codes itself takes a stopped pod's 0 for success, and waits for a lost node for ever."""
-    intent = workload.intent
-    to_resume = intent.resumes and (workload.prefers_supervisor or bool(intent.live.on_interruption))
-    to_fail = workload.prefers_supervisor and replaces_against_orders(workload)
-    to_expire = intent.pods_ttl is not None
-    return to_resume or to_fail or to_expire or any(group.restart_policy == "ExitCode" for group in workload.groups)
-
-
-def replaces_against_orders(workload: Workload) -> bool:
-    """A Job by itself spends a retry on an interruption, even where that should end it."""
-    return not workload.intent.resumes and any(retries(workload, group) for group in workload.groups)
-
-
 def supervised_queue_refusal(workload: Workload) -> InputError:
     intent = workload.intent
     return InputError(
-        f"{intent.name} cannot join queue {intent.queue} on the native backend, because Kueue would charge only its"
+        f"{intent.name} cannot join queue {workload.queue} on the native backend, because Kueue would charge only its"
         " supervisor and not its training pods. Make it anew as one role with default policies, or on a backend that"
         " Kueue admits whole: JobSet, or the operator."
     )

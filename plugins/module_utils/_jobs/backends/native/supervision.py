@@ -10,10 +10,11 @@ from ...._core.records import as_record
 from ...._core.secrets import secrets_in
 from ...._kube.resources import Object
 from ...._pods.disruption import leaving_lost_nodes
+from ...._pods.runner import has_runner
 from ...._pods.templates import field_variable, literal, template_gpus, variable
 from ...._programs.common.names import PLAN_VARIABLE, ROLE_VARIABLE_PREFIX, SUPERVISOR_ROLE
+from ...._programs.judge.model import RolePolicy
 from ...._programs.supervisor import main as program
-from ...._programs.supervisor.model import Rules
 from ...model.backend import Fit
 from ...model.helper_template import helper_template, program_pod
 from ...model.workload import Group, Workload
@@ -48,14 +49,17 @@ def supervisor_job_spec(workload: Workload, roles: dict[str, Object], fit: Fit) 
     }
 
 
-def _rules(workload: Workload, group: Group, manifest: Object) -> Rules:
-    return Rules(
+def _rules(workload: Workload, group: Group, manifest: Object) -> RolePolicy:
+    template = manifest["spec"]["template"]
+    return RolePolicy(
         restarts=group.restarts.value,
         retries=indexed_jobs.retries(workload, group),
         by_exit_code=group.restart_policy == "ExitCode",
         hosts=group.hosts,
         dispensable=group.resizable,
-        gpus=template_gpus(manifest["spec"]["template"]),
+        gpus=template_gpus(template),
+        grace_seconds=template["spec"].get("terminationGracePeriodSeconds", RolePolicy.grace_seconds),
+        has_runner=has_runner(template),
     )
 
 
@@ -67,8 +71,8 @@ def _policies(workload: Workload, roles: dict[str, Object]) -> Object:
     policies: Object = {"clean": intent.policy.clean_pod_policy, "deciders": deciders, "mask": secrets}
     policies["rules"] = {group.role: as_record(_rules(workload, group, roles[group.role])) for group in workload.groups}
     policies["resumes"] = intent.policy.backoff_limit != 0
-    if intent.pods_ttl is not None:
-        policies["ttl"] = intent.pods_ttl
+    if workload.pods_ttl is not None:
+        policies["ttl"] = workload.pods_ttl
     if workload.shared_config_map:
         policies["config_map"] = workload.shared_config_map
         if sync and sync.mode == "git":

@@ -6,7 +6,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from .._jobs.listing import Entry, Selection, list_entries
+from .._jobs.listing import ListedRun, Selection, list_entries
 from .._kube.client import Client
 from .._programs.common.times import now
 from .choice import Policy, expired
@@ -15,7 +15,7 @@ from .needs import Links, Needs, no_links
 
 @dataclass(frozen=True)
 class Spared:
-    entry: Entry
+    entry: ListedRun
     #: The end of a sentence.
     reason: str
     #: Whether the user may not expect it.
@@ -23,15 +23,15 @@ class Spared:
 
 
 @dataclass(frozen=True)
-class Survey:
+class Inventory:
     """Each newest first."""
 
-    entries: Sequence[Entry]
-    doomed: Sequence[Entry]
+    entries: Sequence[ListedRun]
+    doomed: Sequence[ListedRun]
     spared: Sequence[Spared]
 
 
-def survey(client: Client, selection: Selection, policy: Policy, links: Links = no_links) -> Survey:
+def take_inventory(client: Client, selection: Selection, policy: Policy, links: Links = no_links) -> Inventory:
     """The records are read before those who need them: whoever comes later changes a record's version."""
     entries, needs = list_entries(client, selection), Needs(client, policy.delete_outputs, links)
     doomed, spared = [], []
@@ -45,4 +45,4 @@ def survey(client: Client, selection: Selection, policy: Policy, links: Links = 
             doomed.append(entry)
     referred = needs.referred(doomed)
     spared += [Spared(entry, referred[name]) for entry in doomed if (name := entry.result["run_name"]) in referred]
-    return Survey(entries, [entry for entry in doomed if entry.result["run_name"] not in referred], spared)
+    return Inventory(entries, [entry for entry in doomed if entry.result["run_name"] not in referred], spared)

@@ -12,16 +12,18 @@ from ..model.job import Job
 from ..model.sealing import changes
 
 
-def require_consent(intent: Intent[Any], job: Job, changed_inputs: Sequence[str] = (), resumes: bool = False) -> None:
+def require_replaceable(
+    intent: Intent[Any], job: Job, changed_inputs: Sequence[str] = (), resumes: bool = False
+) -> None:
     """For a job that is to give way to a new one. `resumes` says that the new one would carry on its run."""
-    consent, state = intent.consent, job.state
+    policy, state = intent.rerun_policy, job.state
     if job.record is None or not job.is_ours:
-        if not consent.force or consent.replace == "never":
+        if not policy.force or policy.replace == "never":
             raise left_alone(job)
         return
     found = changes(job.record.identity, intent.identity)
     differences = [*map(str, found), *changed_inputs]
-    if not differences or consent.replace == "always" or (consent.replace == "finished" and state.finished):
+    if not differences or policy.replace == "always" or (policy.replace == "finished" and state.finished):
         return
     if state.finished:
         situation, remedy = "has finished", "replace is never. Set replace: finished to train again, or use a new name"

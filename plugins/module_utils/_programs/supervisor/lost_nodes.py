@@ -9,8 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 from ..common.causes import AFTERSHOCK_SECONDS, NODE_LOST, Loss, is_unreachable
 from ..common.objects import Object
 from ..common.times import later
+from ..judge.model import UndecidedError
 from .model import Snapshot
-from .recovery import UndecidedError
 
 #: Kubernetes calls a node unreachable after 50 s. One that stays silent for this long only keeps its logs from us.
 PATIENCE_SECONDS = 120
@@ -18,7 +18,7 @@ PATIENCE_SECONDS = 120
 _UNNOTICED_SECONDS = 60
 
 
-class Silence:
+class LostNodes:
     def __init__(self, answers: Callable[[Object], bool], own_pod: str = "") -> None:
         """`answers` says whether a pod's kubelet does."""
         self._answers, self._own_pod = answers, own_pod

@@ -11,20 +11,23 @@ from typing import Any
 
 from ..._core.records import as_record
 from ..._kube.client import Client
-from ..._kube.resources import DEPLOYMENT, POD, SECRET, SERVICE, Object, Resource
+from ..._kube.resources import DEPLOYMENT, POD, SECRET, SERVICE, Object, Resource, dig
 from ..._pods.single_node import VIEWER, user_label
 from ..._pods.volumes import gcs_secret
+from ..._programs.common.names import CONTROLLER_UID_LABEL
 from ..._programs.common.objects import is_active, owner_uids
 from ..model.backend import Adjustment, Backend, Rendered
+from ..model.inputs import Inputs
 from ..model.intent import Intent
 from ..model.job import Job, JobKind
 from ..model.options import INTERRUPTION_OPTIONS
+from ..model.placement import Placement
 from ..model.sealing import sealed
 from ..model.tensorboard import tensorboard_name
 from ..model.workload import Workload
 from .account import NoAccountError, missing_account
 from .advice import advice_on_claims, advice_on_secrets
-from .choice import Choice, choose
+from .choice import choose
 from .companions import Owner, holder_of_name, wanted_companions
 from .fitting import Fitting
 from .queueing import Standing, standing
@@ -47,7 +50,7 @@ class Draft:
 
 @dataclass(frozen=True)
 class NewJob:
-    """The survey for a job that is to be made."""
+    """What was found for a job that is to be made."""
 
     kind: JobKind
     backend: Backend
@@ -66,7 +69,7 @@ class NewJob:
 
 @dataclass(frozen=True)
 class KeptJob:
-    """The survey for a job that stays."""
+    """What was found for a job that stays."""
 
     job: Job
     workload: Workload
@@ -78,52 +81,69 @@ class KeptJob:
     #: Where the adjustment renders the anchor anew.
     draft: Draft | None = None
     key_secret: Object | None = None
+    #: The supervisor's, if it has gone missing.
+    account: Sequence[Object] = ()
 
 
 def owner_of(intent: Intent[Any]) -> Owner:
     return Owner(intent.kind, intent.name, intent.formerly)
 
 
-def new_run_name(intent: Intent[Any]) -> str:
-    return f"{intent.name}-{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{os.urandom(2).hex()}"
+def new_run_name(intent: Intent[Any]) -> str | None:
+    return (
+        None
+        if intent.timing
+        else f"{intent.name}-{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{os.urandom(2).hex()}"
+    )
 
 
-def survey_new(
-    client: Client, kind: JobKind, choice: Choice, previous: Job | None, resumption: Resumption | None = None
+def discover_new(
+    client: Client,
+    kind: JobKind,
+    requested: str,
+    intent: Intent[Any],
+    inputs: Inputs,
+    previous: Job | None,
+    resumption: Resumption | None,
 ) -> NewJob:
-    backend, intent = choice.backend, choice.intent
     bookmark = Bookmark() if intent.timing else Bookmark.find(client, intent.name)
     if (previous is None or previous.being_deleted) and not intent.output:
-        resumption = bookmark.resumption(intent)
+        resumption = bookmark.resumption(intent, inputs)
+    placement = Placement(new_run_name(intent), inputs=inputs)
     if resumption:
-        intent = replace(intent, ledger=resumption.ledger, inputs=resumption.inputs.completed(intent.inputs))
-    run_name = resumption.run_name if resumption else new_run_name(intent)
-    intent = intent if intent.timing else replace(intent, run_name=run_name)
-    workload, draft = _draft(client, kind, replace(choice, intent=intent), run_name)
+        placement = Placement(resumption.run_name, resumption.ledger, resumption.inputs.completed(inputs))
+    backend, workload, draft = _draft(client, kind, requested, intent, placement, previous)
     viewers = _viewers(client, intent, draft.single_node_claims)
     return NewJob(kind, backend, workload, draft, previous, _key_secret(client, intent), viewers, bookmark, resumption)
 
 
-def survey_kept(client: Client, intent: Intent[Any], job: Job) -> KeptJob:
+def discover_kept(client: Client, intent: Intent[Any], job: Job, doubts_account: bool = False) -> KeptJob:
     in_queue = standing(client, as_far_as_it_applies(intent, job), job)
-    intent = replace(in_queue.intent, run_name=job.run_name)
-    workload, finished, adjustment = job.kind.connected(intent, job.backend), job.state.finished, Adjustment()
+    intent, placement = in_queue.intent, replace(in_queue.placement, run_name=job.run_name)
+    workload, finished, adjustment = (
+        job.kind.connected(intent, job.backend, placement),
+        job.state.finished,
+        Adjustment(),
+    )
     if not finished:
         reading = job.backend.adjuster.read(client, workload, job)
         job, adjustment = reading.job, job.backend.adjuster.plan(workload, reading)
     draft = None
     if adjustment.render_anew:
-        workload, draft = _draft(client, job.kind, choose(client, job.kind, job.backend.name, intent, job), None)
+        _backend, workload, draft = _draft(client, job.kind, job.backend.name, intent, placement, job)
     outdated = _outdated_tensorboard(client, intent, job)
     if bookmark := used_bookmark(client, job):
         outdated.append((SERVICE, bookmark))
+    has_failed_itself = job.is_supervised and not finished and (doubts_account or dig(job.anchor, "status", "failed"))
+    account = missing_account(client, intent) if has_failed_itself else []
+    outdated += [(POD, pod) for pod in _ended_supervisors(client, job)] if account else []
     leaving = [found["metadata"]["uid"] for _resource, found in outdated]
     missing = []
     for manifest in wanted_companions(workload, finished):
         found = holder_of_name(client, owner_of(intent), manifest)
         if not found or job.uid not in owner_uids(found) or found["metadata"]["uid"] in leaving:
             missing.append(manifest)
-    return KeptJob(job, workload, adjustment, in_queue, missing, outdated, draft, _key_secret(client, intent))
+    return KeptJob(job, workload, adjustment, in_queue, missing, outdated, draft, _key_secret(client, intent), account)
 
 
 def as_far_as_it_applies(intent: Intent[Any], job: Job) -> Intent[Any]:
@@ -139,9 +159,12 @@ def as_far_as_it_applies(intent: Intent[Any], job: Job) -> Intent[Any]:
     return replace(intent, live=replace(intent.live, replicas={**intent.live.replicas, **kept}))
 
 
-def _draft(client: Client, kind: JobKind, choice: Choice, run_name: str | None) -> tuple[Workload, Draft]:
-    backend, intent = choice.backend, choice.intent
-    workload, installed = kind.connected(intent, backend), backend.as_installed(client)
+def _draft(
+    client: Client, kind: JobKind, requested: str, intent: Intent[Any], placement: Placement, previous: Job | None
+) -> tuple[Backend, Workload, Draft]:
+    choice = choose(client, kind, requested, intent, placement, previous)
+    backend = choice.backend
+    workload, installed = kind.connected(intent, backend, choice.placement), backend.as_installed(client)
     warnings, fitting = [*choice.warnings, *workload.warnings, *installed.review(workload)], Fitting(client)
 
     def fit(role: str, template: Object) -> Object:
@@ -149,17 +172,27 @@ def _draft(client: Client, kind: JobKind, choice: Choice, run_name: str | None) 
             return fitting.fit_trainer(template, f"{intent} ({role})", intent.size(role))
         return fitting.fit(template, f"{intent} ({role})", helper=True)
 
-    rendered = installed.render(workload, run_name, fit)
+    rendered = installed.render(workload, fit)
     try:
         prerequisites = missing_account(client, intent) if rendered.needs_account else []
     except NoAccountError:
-        if not rendered.can_do_without:
+        if placement.without_account:
             raise
-        return _draft(client, kind, replace(choice, intent=replace(intent, without_account=True)), run_name)
+        return _draft(client, kind, requested, intent, replace(placement, without_account=True), previous)
     warnings += [*fitting.warnings, *advice_on_claims(intent, fitting), *advice_on_secrets(client, intent)]
-    return workload, Draft(
-        rendered, prerequisites, warnings, sorted(fitting.sharers), None if fitting.has_altered else installed
+    # Its pods could take the places in a quota that supervisors need to give them back.
+    rendered = replace(rendered, starts_early=False) if fitting.is_over_quota else rendered
+    return (
+        backend,
+        workload,
+        Draft(rendered, prerequisites, warnings, sorted(fitting.sharers), None if fitting.has_altered else installed),
     )
+
+
+def _ended_supervisors(client: Client, job: Job) -> list[Object]:
+    """They would go on saying that the account is missing."""
+    pods = client.list(POD, job.namespace, f"{CONTROLLER_UID_LABEL}={job.uid}").items
+    return [pod for pod in pods if not is_active(pod)]
 
 
 def _viewers(client: Client, intent: Intent[Any], claims: Sequence[str]) -> list[Object]:

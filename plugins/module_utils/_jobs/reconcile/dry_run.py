@@ -21,7 +21,7 @@ from .fitting import Fitting
 from .plan import Plan
 
 
-def rehearse(client: Client, plan: Plan, check_mode: bool) -> tuple[Plan, Job | None]:
+def try_plan(client: Client, plan: Plan, check_mode: bool) -> tuple[Plan, Job | None]:
     """The plan with its companions' pods fitted to the namespace, and the job as it would leave it."""
     for write in plan.writes:
         if isinstance(write, RequireData):

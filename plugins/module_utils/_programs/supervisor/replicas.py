@@ -1,52 +1,16 @@
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""A seat is one index of one role. Says of each whether its pod has finished, is lost, or is missing. Pure."""
+"""Puts a supervised job before the judge: the replica of each index of each role, from its Jobs and pods. Pure."""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
-from ..common.causes import CRASHED, SUSPENDED, UNKNOWN, Loss, finished_at, has_finished_its_work, loss_of, started_at
-from ..common.names import ALONE, ALONE_IF_TAKEN
+from ..common.causes import CRASHED, SUSPENDED, Loss, finished_at, has_finished_its_work, loss_of
 from ..common.objects import Object, attempt_of, index_of, indexes_in, is_deleted, is_halted, owner_uids, true_condition
-from .model import Assignment, Rules, Snapshot, role_of, size_of
-
-
-@dataclass(frozen=True)
-class Seat:
-    role: str
-    index: int
-    rules: Rules
-    decides: bool
-    #: The Job that runs it; None while it has none.
-    holder: Object | None = None
-    is_done: bool = False
-    #: When it was done, where that is known.
-    done_at: str | None = None
-    loss: Loss | None = None
-    #: When its program began.
-    began: str | None = None
-
-    @property
-    def name(self) -> str:
-        return f"{self.role}-{self.index}"
-
-    @property
-    def is_host(self) -> bool:
-        return self.rules.hosts and self.index == 0
-
-    @property
-    def is_independent(self) -> bool:
-        return self.rules.restarts == ALONE and not self.is_host
-
-    @property
-    def is_elastic(self) -> bool:
-        """Whether its peers regroup when it comes or goes."""
-        return self.rules.restarts == ALONE_IF_TAKEN
-
-    @property
-    def is_dispensable(self) -> bool:
-        return self.rules.dispensable and not self.decides
+from ..judge.fate import with_fate
+from ..judge.model import Replica
+from .model import Assignment, Snapshot, role_of, size_of
 
 
 def role_workloads(seen: Snapshot) -> dict[str, Object]:
@@ -54,14 +18,14 @@ def role_workloads(seen: Snapshot) -> dict[str, Object]:
     return {role_of(workload): workload for workload in _fresh(seen) if index_of(workload) is None}
 
 
-def read_seats(job: Assignment, seen: Snapshot) -> list[Seat]:
+def read_replicas(job: Assignment, seen: Snapshot) -> list[Replica]:
     """Of the roles that are Jobs. A StatefulSet fills its own."""
     of_roles = role_workloads(seen)
     singles = {(role_of(workload), index_of(workload)): workload for workload in _fresh(seen)}
     pods: dict[tuple[str, int | None], list[Object]] = defaultdict(list)
-    for pod in (*seen.taken, *seen.pods):
+    for pod in (*seen.noticed, *seen.pods):
         pods[role_of(pod), index_of(pod)] += [] if seen.is_stale(pod) else [pod]
-    seats = []
+    replicas = []
     for role in (role for role, manifest in job.roles.items() if manifest["kind"] == "Job"):
         shared, needs = of_roles.get(role), job.deciders.get(role)
         status = shared["status"] if shared else {}
@@ -73,19 +37,19 @@ def read_seats(job: Assignment, seen: Snapshot) -> list[Seat]:
             elif shared and _covers(shared, index) and f"{role}-{index}" not in seen.ledger.seat_floors:
                 holder, counts = shared, (index in completed, index in failed)
             is_surplus = shared and holder is shared and index >= size_of(shared)  # Its pod goes for a resize.
-            fate = _fate(holder, [] if is_surplus else pods[role, index], *counts, seen.is_suspended) if holder else ()
             decides = needs == "all" or (needs == "first" and index == 0)
-            began = min(filter(None, map(started_at, pods[role, index])), default=None)
-            seats.append(replace(Seat(role, index, job.rules[role], decides, holder, *fate), began=began))
-    return seats
+            own = pods[role, index] if holder and not is_surplus else []
+            replicas.append(_judged(Replica(role, index, job.rules[role], decides, holder, own), *counts, seen))
+    return replicas
 
 
 def is_accounted_for(job: Assignment, seen: Snapshot, pod: Object) -> bool:
-    """Whether a pod that was taken away has been counted, or went for a resize."""
-    role, workload = role_of(pod), role_workloads(seen).get(role_of(pod))
+    """Whether a pod that the watch has noticed is in the ledger, or went for a resize."""
+    role, index, workload = role_of(pod), index_of(pod) or 0, role_workloads(seen).get(role_of(pod))
     is_its_own = workload and workload["metadata"]["uid"] in owner_uids(pod)
     size = size_of(workload) if workload and is_its_own else seen.size(job, role)
-    return seen.is_stale(pod) or pod["metadata"]["uid"] in seen.ledger.counted or (index_of(pod) or 0) >= size
+    is_done = index > 0 and seen.ledger.is_done(role, index)  # A role's first pod has the outputs.
+    return seen.is_stale(pod) or pod["metadata"]["uid"] in seen.ledger.counted or index >= size or is_done
 
 
 def lost_servers(job: Assignment, seen: Snapshot) -> dict[str, Loss]:
@@ -96,7 +60,7 @@ def lost_servers(job: Assignment, seen: Snapshot) -> dict[str, Loss]:
         if workload["kind"] == "StatefulSet"
     }
     lost = {}
-    for pod in (*seen.pods, *seen.taken):
+    for pod in (*seen.pods, *seen.noticed):
         wanted = (index_of(pod) or 0) < sizes.get(role_of(pod), 0) and attempt_of(pod) >= seen.ledger.floor
         if wanted and is_deleted(pod) and pod["metadata"]["uid"] not in seen.ledger.counted and (loss := loss_of(pod)):
             lost[pod["metadata"]["uid"]] = loss
@@ -116,17 +80,19 @@ def _ending(workload: Object) -> Object:
     return true_condition(workload, "SuccessCriteriaMet", "Complete", "FailureTarget", "Failed") or {}
 
 
-def _fate(
-    holder: Object, pods: list[Object], completed: bool, failed: bool, suspended: bool
-) -> tuple[bool, str | None, Loss | None]:
-    """A pod's own word counts before its Job's, which takes any exit with 0 for success."""
-    loss = next(filter(None, map(loss_of, pods)), None)
-    ended = _ending(holder).get("lastTransitionTime")
-    if loss is None and (completed or any(map(has_finished_its_work, pods))):
-        # When a Job fails, its other pods may have been done for long.
-        at_latest = ended if true_condition(holder, "SuccessCriteriaMet", "Complete") else None
-        return True, next(filter(None, map(finished_at, pods)), at_latest), None
-    if (suspended or is_halted(holder)) and not (loss and loss.cause == CRASHED):
+def _judged(replica: Replica, completed: bool, failed: bool, seen: Snapshot) -> Replica:
+    holder = replica.holder
+    if seen.ledger.is_done(replica.role, replica.index):
+        done_at = next(map(finished_at, filter(has_finished_its_work, replica.pods)), None)
+        return replace(with_fate(replica), is_done=True, done_at=done_at, loss=None)
+    if holder is None:
+        return replica
+    ending = _ending(holder)
+    # When a Job fails, its other pods may have been done for long.
+    is_dated = not completed or ending.get("type") in ("SuccessCriteriaMet", "Complete")
+    replica = with_fate(replica, completed, failed, ending.get("lastTransitionTime") if is_dated else None)
+    if (seen.is_suspended or is_halted(holder)) and not replica.is_done:
         since = true_condition(holder, "Suspended") or {}
-        return False, None, Loss(SUSPENDED, time=since.get("lastTransitionTime"))
-    return False, None, loss or (Loss(UNKNOWN, time=ended) if failed else None)
+        is_crash = replica.loss and replica.loss.cause == CRASHED
+        return replica if is_crash else replace(replica, loss=Loss(SUSPENDED, time=since.get("lastTransitionTime")))
+    return replica

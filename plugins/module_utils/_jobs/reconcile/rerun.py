@@ -22,8 +22,8 @@ from ..model.state import FAILED
 from ..observe.status import Observation
 from ..runs.recipe import has_recipe, recipe_changes
 from ..runs.run import Run, next_ledger
-from .consent import require_consent
 from .past import Past
+from .replacing import require_replaceable
 from .resumption import Resumption
 
 Look = Callable[[Job], Observation]
@@ -64,7 +64,7 @@ _TABLE = {
 
 
 @dataclass(frozen=True)
-class Course:
+class RunDecision:
     """With nothing set, a new run starts."""
 
     keeps: bool = False
@@ -96,7 +96,7 @@ class _Candidate:
         return self.source.inputs.changes(current) if has_ended else list(self.source.inputs.changed_data(current))
 
     def step(self, intent: Intent[Any]) -> Step:
-        rerun = intent.consent.rerun
+        rerun = intent.rerun_policy.rerun
         # Without a folder of its own, a failed run may have spoilt whatever it would go on from.
         if (self.stage, rerun, intent.output) == (Stage.FAILED, "failed", None):
             return START
@@ -104,32 +104,36 @@ class _Candidate:
         return step if step is KEEP or self.source.run_name else START
 
 
-def course_of(intent: Intent[Any], job: Job | None, past: Past, look: Look, current: CurrentInputs) -> Course:
-    """Raises where the task would destroy something without consent."""
+def decide_run(intent: Intent[Any], job: Job | None, past: Past, look: Look, current: CurrentInputs) -> RunDecision:
+    """Raises where the task would destroy something unasked."""
     job = None if job is None or job.being_deleted else job
     if job:
         require_known_format(job.anchor)
     if job and job.is_ours and intent.timing:  # A schedule is edited in place.
-        return Course(keeps=True)
+        return RunDecision(keeps=True)
     of_job = _of_job(intent, job, past, look) if job else None
     if of_job and of_job.stage is Stage.UNFINISHED and of_job.step(intent) is KEEP:
-        return Course(keeps=True, inputs=current() if of_job.source.inputs == Inputs() else of_job.source.inputs)
+        return RunDecision(keeps=True, inputs=current() if of_job.source.inputs == Inputs() else of_job.source.inputs)
     records = (run for run in past.of_recipe(intent) if not (of_job and run.run_name == of_job.source.run_name))
     own, changed = _own_run(intent, of_job, [_of_record(intent, run) for run in records], current())
     step = own.step(intent) if own else START
     if own and step is KEEP:
         inputs = own.source.inputs.completed(current())
         return (
-            Course(recalled=own.source, inputs=inputs) if isinstance(own.source, Run) else Course(True, inputs=inputs)
+            RunDecision(recalled=own.source, inputs=inputs)
+            if isinstance(own.source, Run)
+            else RunDecision(True, inputs=inputs)
         )
     if job:
-        require_consent(intent, job, changed if of_job else (), resumes=own is of_job and step is not START)
+        require_replaceable(intent, job, changed if of_job else (), resumes=own is of_job and step is not START)
     if own is None or step is START:
-        return Course(inputs=current(), changed_inputs=changed, warnings=list(_left_behind(intent, job, past, changed)))
+        return RunDecision(
+            inputs=current(), changed_inputs=changed, warnings=list(_left_behind(intent, job, past, changed))
+        )
     source = own.source
     ledger = source.ledger if isinstance(source, Run) else next_ledger(look(source))
     resumption = Resumption(str(source.run_name), ledger.carried_on(afresh=step is RETRY), source.inputs)
-    return Course(resumption=resumption, inputs=current())
+    return RunDecision(resumption=resumption, inputs=current())
 
 
 def _of_job(intent: Intent[Any], job: Job, past: Past, look: Look) -> _Candidate | None:
@@ -169,7 +173,7 @@ def _own_run(
     best = max(reversed(fresh), key=lambda each: each.stage is Stage.SUCCEEDED, default=None)
     if of_job and not of_job.changed_inputs(current):
         is_outdone = best and best.stage is Stage.SUCCEEDED and of_job.stage is Stage.FAILED
-        return best if is_outdone and intent.consent.rerun == "never" else of_job, []
+        return best if is_outdone and intent.rerun_policy.rerun == "never" else of_job, []
     return best, [] if best else changed
 
 
@@ -187,7 +191,7 @@ def _left_behind(intent: Intent[Any], job: Job | None, past: Past, changed: Sequ
     else:
         return
     differences = [*(change.field for change in recipe_changes(identity, intent.identity)), *changed]
-    if not (intent.consent.rerun == "resume" and has_failed and name and differences):
+    if not (intent.rerun_policy.rerun == "resume" and has_failed and name and differences):
         return
     if claim := identity.get("output", {}).get("claim"):
         mount = f"{{claim: {claim}, sub_path: {folder_of(name)}, path: /previous, read_only: true}}"

@@ -1,5 +1,5 @@
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""Gives every seat a pod: clears away what earlier attempts left, and creates and resizes the roles. Pure."""
+"""Gives every replica a pod: clears away what earlier attempts left, and creates and resizes the roles. Pure."""
 
 from __future__ import annotations
 
@@ -17,15 +17,16 @@ from ..common.names import (
 )
 from ..common.objects import Object, index_of, is_active, is_deleted, is_halted, owner_uids, synced_commit
 from ..common.times import later
+from ..judge.model import Replica
 from .calls import deleting, halting_all, setting
 from .model import Assignment, Call, Decision, Snapshot, role_of, size_of
-from .seats import Seat, role_workloads
+from .replicas import role_workloads
 
 #: How long a restart waits for Kubernetes to let go of the old pods.
 RELEASE_SECONDS = 300
 
 
-def staff(job: Assignment, seen: Snapshot, seats: list[Seat]) -> Decision:
+def run_replicas(job: Assignment, seen: Snapshot, replicas: list[Replica]) -> Decision:
     ledger, stale = seen.ledger, [workload for workload in seen.workloads if _is_unwanted(job, seen, workload)]
     if seen.now < (ledger.due or ""):  # Until then a pod that crashed stays, with its log.
         return Decision(halting_all(stale), is_waiting=True)
@@ -39,10 +40,14 @@ def staff(job: Assignment, seen: Snapshot, seats: list[Seat]) -> Decision:
         return Decision(calls)
     starting, staffed = _run_roles(job, seen)
     taken = {(role_of(pod), index_of(pod)) for pod in leaving}
-    vacant = [seat for seat in seats if ledger.staffed and seat.holder is None and (seat.role, seat.index) not in taken]
-    starting += [Call("POST", "Job", "", _single(job, seat, ledger.number)) for seat in vacant]
+    vacant = [
+        replica
+        for replica in replicas
+        if ledger.staffed and not (replica.holder or replica.is_done) and (replica.role, replica.index) not in taken
+    ]
+    starting += [Call("POST", "Job", "", _single(job, replica, ledger.number)) for replica in vacant]
     resizes = any(call.method == "PATCH" and call.kind == "Job" for call in starting)
-    resized = seen.now if resizes and any(seat.is_elastic for seat in seats) else ledger.resized
+    resized = seen.now if resizes and any(replica.is_elastic for replica in replicas) else ledger.resized
     ledger = replace(ledger, staffed=staffed, start_time=ledger.start_time or seen.now, resized=resized)
     return Decision(calls + starting, ledger)
 
@@ -73,7 +78,9 @@ def _run_roles(job: Assignment, seen: Snapshot) -> tuple[list[Call], bool]:
             must_wait = size > size_of(present[role]) and _is_shrinking(seen, present[role])
             calls += [] if is_stopped or must_wait else setting(present[role], fields)
         elif job.commit_from in (None, role) or COMMIT_KEY in shared:
-            calls.append(Call("POST", manifest["kind"], "", _stamped(job, role, role, seen.ledger.floor, fields)))
+            calls.append(
+                Call("POST", manifest["kind"], "", stamped(manifest, job.name, job.uid, seen.ledger.floor, fields))
+            )
         else:
             return calls, False
     return calls, True
@@ -98,22 +105,24 @@ def _share(job: Assignment, seen: Snapshot) -> tuple[Object, list[Call]]:
     return {**held, **wanted}, [Call("PATCH", "ConfigMap", seen.config_map["metadata"]["name"], {"data": wanted})]
 
 
-def _stamped(job: Assignment, role: str, suffix: str, attempt: int, fields: Object) -> Object:
-    manifest = copy.deepcopy(job.roles[role])
-    owner = {"apiVersion": "batch/v1", "kind": "Job", "name": job.name, "uid": job.uid}
-    manifest["metadata"].update(name=f"{job.name}-{suffix}", ownerReferences=[owner])
+def stamped(role: Object, anchor: str, uid: str, attempt: int, fields: Object) -> Object:
+    """A role's manifest for one attempt of the anchor with this name and UID."""
+    manifest = copy.deepcopy(role)
+    owner = {"apiVersion": "batch/v1", "kind": "Job", "name": anchor, "uid": uid}
+    manifest["metadata"].update(name=f"{anchor}-{role_of(role)}", ownerReferences=[owner])
     for metadata in (manifest["metadata"], manifest["spec"]["template"]["metadata"]):
-        metadata["labels"].update({OWNER_UID_LABEL: job.uid, ANCHOR_LABEL: job.name, ATTEMPT_LABEL: str(attempt)})
+        metadata["labels"].update({OWNER_UID_LABEL: uid, ANCHOR_LABEL: anchor, ATTEMPT_LABEL: str(attempt)})
     manifest["spec"].update(fields)
     return manifest
 
 
-def _single(job: Assignment, seat: Seat, attempt: int) -> Object:
-    """A Job for one seat, whose pod is like that of an Indexed Job. The role's own would wait, and longer each time."""
+def _single(job: Assignment, replica: Replica, attempt: int) -> Object:
+    """A Job for one replica, with a pod like an Indexed Job's. The role's own would wait, and longer each time."""
     fields = {"completionMode": "NonIndexed", "completions": 1, "parallelism": 1, "backoffLimit": 0}
-    manifest = _stamped(job, seat.role, seat.name, attempt, fields)
+    manifest = stamped(job.roles[replica.role], job.name, job.uid, attempt, fields)
+    manifest["metadata"]["name"] += f"-{replica.index}"
     del manifest["spec"]["backoffLimitPerIndex"]
-    template, index = manifest["spec"]["template"], str(seat.index)
+    template, index = manifest["spec"]["template"], str(replica.index)
     for metadata in (manifest["metadata"], template["metadata"]):
         metadata.setdefault("annotations", {})[INDEX_ANNOTATION] = index
     template["metadata"]["labels"][INDEX_ANNOTATION] = index
