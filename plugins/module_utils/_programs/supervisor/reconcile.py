@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from ..common.causes import Loss, finished_at, is_stranded, needs_forcing, started_at
 from ..common.ledger import Ledger
-from ..common.names import WAITING_ANNOTATION
+from ..common.names import SUPERVISOR_ROLE, WAITING_ANNOTATION
 from ..common.objects import Object, is_active, is_deleted, owner_uids, true_condition
 from ..common.times import seconds_between
 from ..common.verdict import FAILED, SUCCEEDED, Outcome, Verdict
@@ -112,6 +112,9 @@ def _finish(job: Assignment, seen: Snapshot, verdict: Verdict) -> Decision:
             return Decision(calls)
     if job.ttl is not None:
         calls += [expiring(workload, job.ttl) for workload in seen.workloads if workload["kind"] == "Job"]
+    # A predecessor on a node that has just been lost would keep the anchor from ending, with nobody left to remove it.
+    leaving = (pod for pod in seen.helpers if role_of(pod) == SUPERVISOR_ROLE and is_deleted(pod) and is_active(pod))
+    calls += [deleting("Pod", pod, 0) for pod in leaving]
     if verdict.phase == SUCCEEDED:
         return Decision(calls, exit_code=0)
     # Until now Kubernetes has replaced any supervisor that failed.
