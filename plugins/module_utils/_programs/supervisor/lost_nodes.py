@@ -7,7 +7,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
 from ..common.causes import AFTERSHOCK_SECONDS, NODE_LOST, Loss, is_unreachable
-from ..common.objects import Object
+from ..common.objects import Object, is_active
 from ..common.times import later
 from ..judge.model import UndecidedError
 from .model import Snapshot
@@ -45,15 +45,17 @@ class LostNodes:
         for loss in self._unreachable.values():
             if seen.now <= later(loss.time or seen.now, AFTERSHOCK_SECONDS):
                 return loss
-        running = [pod for pod in seen.fresh_pods if pod["status"].get("phase") == "Running"]
+        running = [pod for pod in seen.fresh_pods if is_active(pod) and pod["spec"].get("nodeName")]
         others = {pod["spec"]["nodeName"]: pod for pod in running if pod["spec"]["nodeName"] != crash.node}
         with ThreadPoolExecutor(16) as pool:
             silent = {node for node, answer in zip(others, pool.map(self._answers, others.values())) if not answer}
         for node in self._silent.keys() - silent:
             return self._silent[node]  # It is back, or its pod has gone.
-        # Where the crashed pod's node does not answer either, the fault lies on the way to all of them.
-        crashed = [pod for pod in seen.fresh_pods if pod["metadata"]["name"] == crash.pod]
-        if not silent or not all(map(self._answers, crashed)):
+        # Where neither the crashed pod's node nor our own answers, the fault lies on the way to all of them.
+        known = [
+            pod for pod in (*seen.fresh_pods, *seen.helpers) if pod["metadata"]["name"] in (crash.pod, self._own_pod)
+        ]
+        if not silent or (known and not any(map(self._answers, known))):
             return None
         since = [self._silent.setdefault(node, _lost(others[node], seen.now)).time or seen.now for node in silent]
         if seen.now <= later(max(since), PATIENCE_SECONDS):
