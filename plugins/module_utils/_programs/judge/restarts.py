@@ -34,11 +34,11 @@ def recover(case: Case) -> Ruling | None:
     if not losses and not servers:
         return None
     broke_up = any(replica.is_elastic and loss.cause == CRASHED for replica, loss in losses)
-    if all(loss.cause == CRASHED for _, loss in losses):
-        if all(replica.is_independent for replica, _ in losses):
-            losses += _lost_peers(case, losses)
-        else:
-            losses = _excusing(case, losses)
+    crashes = [(replica, loss) for replica, loss in losses if loss.cause == CRASHED]
+    taken = [(replica, loss) for replica, loss in losses if loss.cause != CRASHED]
+    if crashes and not any(_stops_all(replica, loss) for replica, loss in taken):
+        are_independent = all(replica.is_independent for replica, _ in crashes)
+        losses = taken + (crashes + _lost_peers(case, crashes) if are_independent else _excusing(case, crashes))
     together = broke_up or any(_stops_all(replica, loss) for replica, loss in losses)
     taken = [(replica, loss) for replica, loss in losses if loss.cause != CRASHED]
     charged = _charged(losses, together)
@@ -83,7 +83,7 @@ def _excusing(case: Case, crashes: Losses) -> Losses:
 def _lost_peers(case: Case, crashes: Losses) -> Losses:
     """A pod that nobody needs may itself need one on a silent node."""
     needed = [replica for replica in case.replicas if not replica.is_independent and not replica.is_done]
-    loss = case.inquire(crashes[0][1]) if crashes and needed else None
+    loss = case.inquire(crashes[0][1]) if needed else None
     placed = ((replica, pod) for replica in needed for pod in replica.pods[-1:])
     return [
         (replica, loss._replace(pod=pod["metadata"]["name"]))
