@@ -41,6 +41,13 @@ def cut_short(replicas: Sequence[Replica]) -> bool:
 
 def _came_too_late(replica: Replica, host: Replica) -> bool:
     """An elastic job finishes without a pod that had not begun by then, and that pod has nobody left to join."""
-    if not (replica.is_elastic and host.done_at) or (host.began and host.done_at < later(host.began, START_SECONDS)):
+    if not (replica.is_elastic and host.is_done) or replica is host:
         return False
-    return replica.began > host.done_at if replica.began else not (replica.loss and replica.loss.ran)
+    if replica.holder is host.holder and host.began and host.done_at:  # They were made together.
+        expected = later(host.began, START_SECONDS)
+        if replica.began or host.done_at < expected:
+            return (replica.began or "") > max(host.done_at, expected)
+    if not replica.began:
+        return not (replica.loss and replica.loss.ran)
+    is_replacement = replica.holder is not host.holder
+    return is_replacement and (replica.began >= host.done_at if host.done_at else not replica.loss)
