@@ -3,13 +3,10 @@
 import sys
 from pathlib import Path
 
-from .script import Script
+from .script import SCRIPTS, transcript
 
-for path in map(Path, sys.argv[1:] or sorted(Path(__file__).with_name("scripts").glob("*.txt"))):
-    text = path.read_text()
-    with Script() as script:
-        try:
-            script.replay(text)
-        except AssertionError as error:
-            sys.exit(f"{script}{path}: {error}")
-    path.write_text(str(script))
+for path in map(Path, sys.argv[1:] or SCRIPTS):
+    text, broken = transcript(path)
+    if broken and path.parent.name != "limits":
+        sys.exit(f"{path}:\n{text}")
+    path.write_text(text)

@@ -60,7 +60,7 @@ class Commands:
         """It exceeds a limit of its own, for which the kubelet sets no condition."""
         for sandbox in self._sandboxes(replica):
             self.world.invariants.disturb(sandbox.pod)
-            self.world.over_limit += 1
+            self.world.invariants.overfilled += 1
             sandbox.evict("Evicted", 'Usage of EmptyDir volume "scratch" exceeds the limit "1Gi".', is_disruption=False)
 
     # What happens to nodes. The last one that answers is spared.
@@ -79,6 +79,14 @@ class Commands:
         if not self.world.nodes[name].is_reachable:
             self.world.nodes[name].power_off()
 
+    def shut_down(self, name):
+        """As a spot node does: the kubelet stops its pods itself."""
+        for sandbox in self._sandboxes():
+            if sandbox.node.name == name:
+                self.world.invariants.disturb(sandbox.pod)
+                sandbox.evict("Terminated", "Pod was terminated for a node shutdown.", is_disruption=True, grace=15)
+        self.clock.after(16, self.power_off, name)
+
     def remove(self, name):
         self.power_off(name)
         node = self.world.nodes[name]
@@ -90,6 +98,8 @@ class Commands:
         node = self.world.nodes[name]
         if not node.is_reachable and not node.is_removed:
             node.come_back()
+            for trainer in self.world.trainers:
+                self.clock.after(1, trainer.join)
             for process in self.world.supervisors:
                 if process.node is node:
                     process.break_watches(1)
@@ -159,10 +169,10 @@ class Commands:
     def _trainers(self, replica):
         return [each for each in self.world.trainers if each.is_running and replica in ("all", each.replica)]
 
-    def _sandboxes(self, replica):
+    def _sandboxes(self, replica=None):
         nodes = (node for node in self.world.nodes.values() if node.is_reachable)
         found = (each for node in nodes for each in node.sandboxes.values() if each.is_running and not each.is_stopping)
-        return [sandbox for sandbox in found if replica_of(sandbox.pod) == replica]
+        return [sandbox for sandbox in found if replica in (None, replica_of(sandbox.pod))]
 
     def _taking(self, replica, is_eligible=lambda _pod: True):
         pods = [pod for pod in self.store.all("Pod") if replica_of(pod) == replica and is_eligible(pod)]

@@ -87,15 +87,15 @@ class NodeController:
         self.store, self.clock = store, store.clock
 
     def miss(self, node):
-        self.clock.after(SILENCE_SECONDS, self._taint, node, node.outages)
+        self.clock.after(SILENCE_SECONDS, self._taint, node, node.returns)
 
     def remove(self, node):
         """A cloud deletes the Node of a machine that is gone. Its pods follow after their quarantine."""
         node.is_tainted = True
         self.clock.after(60, self._collect, node)
 
-    def _taint(self, node, outage):
-        if node.is_reachable or outage != node.outages:
+    def _taint(self, node, returns):
+        if returns != node.returns:
             return
         node.is_tainted = True
         for pod in self._pods_on(node):
@@ -106,11 +106,11 @@ class NodeController:
             limits = (
                 each["tolerationSeconds"] for each in pod["spec"].get("tolerations", ()) if each["key"] == UNREACHABLE
             )
-            self.clock.after(next(limits, TOLERATION_SECONDS), self._evict, node, outage, name_of(pod), uid_of(pod))
+            self.clock.after(next(limits, TOLERATION_SECONDS), self._evict, node, returns, name_of(pod), uid_of(pod))
 
-    def _evict(self, node, outage, name, uid):
+    def _evict(self, node, returns, name, uid):
         pod = self.store.get("Pod", name, uid)
-        if pod and not node.is_reachable and outage == node.outages:
+        if pod and returns == node.returns:
             self.store.disrupt(pod, "DeletionByTaintManager")
 
     def _collect(self, node):

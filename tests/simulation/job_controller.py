@@ -65,6 +65,8 @@ class JobController:
         else:
             status["active"] = self._manage(job, status, active)
         status["conditions"] = self._conditions(job, ending, all(map(has_ended, pods)))
+        if not spec.get("suspend"):
+            status["startTime"] = job["status"].get("startTime", self.clock.stamp())
         self.store.patch("Job", name, {"status": status})
         self._release(counted)
 

@@ -59,10 +59,11 @@ class Job:
     #: With the runner, or as an image's entrypoint.
     command: str = _one_of("string", "entrypoint")
     sigterm: str = _one_of("exits-0", "exits-143", "ignores")
-    #: What a program does when it has lost a peer that it needs.
-    alone: str = _one_of("crashes", "hangs")
+    #: What a program does when it has lost a peer that it needs. It exits 0 only if that peer was told to stop.
+    alone: str = _one_of("crashes", "hangs", "exits-0")
     sidecar: str = _one_of("none", "stays")
     backoff_limit: str = _one_of("1", "0", "3")
+    clean_pod_policy: str = _one_of("Running", "All")
     #: After how many of the first attempt's Jobs the task dies.
     task_dies: str = _one_of("never", "0", "1")
 
@@ -77,7 +78,11 @@ class Job:
     @property
     def options(self):
         command = {"command": "torchrun train.py"} if self.command == "string" else {}
-        policy = {"backoff_limit": int(self.backoff_limit), "on_interruption": "resume"}
+        policy = {
+            "backoff_limit": int(self.backoff_limit),
+            "on_interruption": "resume",
+            "clean_pod_policy": self.clean_pod_policy,
+        }
         return {**SHAPES[self.shape].options, **command, **policy}
 
 

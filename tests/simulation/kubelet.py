@@ -1,7 +1,6 @@
 """A node and its kubelet: runs containers, stops them, and reports on them a little later."""
 
 from .objects import has_ended, is_deleted, name_of, uid_of, with_condition
-from .store import DEFAULT_GRACE_SECONDS
 
 START_SECONDS, REPORT_SECONDS = 1, 0.5
 
@@ -36,7 +35,7 @@ class Sandbox:
 
     def __init__(self, node, pod):
         self.node, self.pod, self.processes = node, pod, {}
-        self.is_stopping = False
+        self.created, self.is_stopping = node.clock.now, False
         #: If the kubelet stopped the pod by itself: its reason and message, and when it set DisruptionTarget.
         self.verdict, self.disrupted_at = {}, None
 
@@ -68,15 +67,11 @@ class Sandbox:
                 clock.after(max(grace, min(hook, grace) + 2), process.kill)
         clock.once_after(REPORT_SECONDS, self.report)
 
-    def evict(self, reason, message, is_disruption):
+    def evict(self, reason, message, is_disruption, grace=2):
         if not self.is_stopping:
             self.verdict = {"reason": reason, "message": message}
             self.disrupted_at = self.node.clock.stamp() if is_disruption else None
-            self.stop(
-                self.pod["spec"].get("terminationGracePeriodSeconds", DEFAULT_GRACE_SECONDS)
-                if reason == "Terminated"
-                else 2
-            )
+            self.stop(grace)
 
     def report(self):
         store = self.node.store
@@ -99,7 +94,8 @@ class Sandbox:
             conditions = with_condition(conditions, "DisruptionTarget", True, self.disrupted_at, "TerminationByKubelet")
         # The kubelet's reason belongs to the phase Failed. It is dropped where the containers then exit 0.
         verdict = self.verdict if phase == "Failed" else {}
-        return {"phase": phase, "containerStatuses": statuses, "conditions": conditions, **verdict}
+        status = {"phase": phase, "containerStatuses": statuses, "conditions": conditions, **verdict}
+        return {**status, "startTime": pod["status"].get("startTime", now)}
 
     def _phase(self):
         if not self.processes:
@@ -121,13 +117,12 @@ class Node:
     def __init__(self, name, store, run):
         """`run` makes the process of a sandbox's container."""
         self.name, self.store, self.clock, self.run = name, store, store.clock, run
-        self.is_reachable, self.is_tainted, self.is_removed, self.outages = True, False, False, 0
+        self.is_reachable, self.is_tainted, self.is_removed, self.returns = True, False, False, 0
         self.sandboxes = {}
         store.watchers.append(self._notice)
 
     def cut_off(self):
         self.is_reachable = False
-        self.outages += 1
 
     def power_off(self):
         for sandbox in self.sandboxes.values():
@@ -136,6 +131,7 @@ class Node:
 
     def come_back(self):
         self.is_reachable, self.is_tainted = True, False
+        self.returns += 1
         for pod in self.store.all("Pod"):
             self._notice(None, pod)
         for uid, sandbox in self.sandboxes.items():

@@ -14,7 +14,12 @@ STEPS = 12
 JOBS = st.builds(Job, **{name: st.sampled_from(choices) for name, choices in CHOICES.items()})
 #: Around the delays of the kubelet, the Job controller, a back-off, a grace period and a lost node.
 PAUSES = st.sampled_from([0, 0.2, 0.6, 1, 2, 3, 5, 12, 35, 70, 130])
-PLACES, CALLS = st.integers(0, 2), st.integers(0, 12)
+PLACES = st.integers(0, 2)
+MISHAPS = st.builds(
+    "{} after={}".format,
+    st.sampled_from(["kill-supervisor", "lose-reply", "stall-supervisor 3", "stall-supervisor 18"]),
+    st.integers(0, 14),
+) | st.builds("{} {}".format, st.sampled_from(["delay-job-controller", "break-watches"]), st.sampled_from([5, 40]))
 
 
 class History(RuleBasedStateMachine):
@@ -30,15 +35,19 @@ class History(RuleBasedStateMachine):
     def finish(self, place, pause):
         self._run("finish" if place is None else f"finish {self._replica(place)}", pause)
 
-    @rule(how=st.sampled_from(["crash"]), place=PLACES, pause=PAUSES)
+    @rule(how=st.sampled_from(["crash", "exhaust-memory", "overfill", "crash-sidecar"]), place=PLACES, pause=PAUSES)
     def fail(self, how, place, pause):
-        self._run(f"{how} {self._replica(place)}", pause)
+        job = self.script.world.job
+        leaves_no_sign = (how, job.command, job.sigterm) == ("overfill", "entrypoint", "exits-0")  # See scripts/limits.
+        self._run(f"{'crash' if leaves_no_sign else how} {self._replica(place)}", pause)
 
-    @rule(how=st.sampled_from(["evict", "delete", "preempt"]), place=PLACES, pause=PAUSES)
+    @rule(how=st.sampled_from(["evict", "delete", "preempt", "press"]), place=PLACES, pause=PAUSES)
     def take_pod(self, how, place, pause):
         self._run(f"{how} {self._replica(place)}", pause)
 
-    @rule(how=st.sampled_from(["power-off", "cut-off", "remove"]), node=st.sampled_from(NODES), pause=PAUSES)
+    @rule(
+        how=st.sampled_from(["power-off", "cut-off", "shut-down", "remove"]), node=st.sampled_from(NODES), pause=PAUSES
+    )
     def lose_node(self, how, node, pause):
         self._run(f"{how} {node}", pause)
 
@@ -57,15 +66,15 @@ class History(RuleBasedStateMachine):
         """One that is told to stop stays on beside its successor."""
         self._run(how, pause)
 
-    @rule(
-        how=st.sampled_from(["kill-supervisor", "lose-reply", "stall-supervisor 3", "stall-supervisor 18"]), calls=CALLS
-    )
-    def trip_supervisor(self, how, calls):
-        self._run(f"{how} after={calls}")
+    @rule(mishap=MISHAPS, how=st.sampled_from(["evict", "delete", "crash", "finish"]), place=PLACES, pause=PAUSES)
+    def race(self, mishap, how, place, pause):
+        """A mishap matters only when there is something to do."""
+        self._run(mishap)
+        self._run(f"{how} {self._replica(place)}", pause)
 
-    @rule(what=st.sampled_from(["delay-job-controller", "break-watches"]), seconds=st.sampled_from([5, 40]))
-    def fall_behind(self, what, seconds):
-        self._run(f"{what} {seconds}")
+    @rule(mishap=MISHAPS)
+    def trip(self, mishap):
+        self._run(mishap)
 
     def teardown(self):
         with self.script:

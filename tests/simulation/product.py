@@ -1,6 +1,7 @@
 """All that the simulation takes from the product. No other file of it imports any."""
 
 import contextlib
+import dataclasses
 import functools
 import json
 import os
@@ -11,30 +12,28 @@ from unittest import mock
 from ansible_collections.kubetrain.core.plugins.module_utils._programs.common import causes, times
 from ansible_collections.kubetrain.core.plugins.module_utils._programs.common.api import NETWORK_ERRORS
 from ansible_collections.kubetrain.core.plugins.module_utils._programs.judge import fate, model, restarts
-from ansible_collections.kubetrain.core.plugins.module_utils._programs.supervisor import main, roles
+from ansible_collections.kubetrain.core.plugins.module_utils._programs.supervisor import main, replicas, roles
 from support.intents import intent_of, render
 
 from .clock import EPOCH
 from .jobs import SHAPES
-from .objects import name_of, owner_of
+from .objects import name_of, owner_of, uid_of
 
 NAME = "train"
 EXIT_INTERRUPTED, HANDOVER_SECONDS = main.EXIT_INTERRUPTED, main.HANDOVER_SECONDS
 _parse_time = functools.lru_cache(4096)(time.strptime)
 
 
-def anchor_of(job):
-    return _rendered(SHAPES[job.shape].module, json.dumps(job.options))
-
-
 @functools.cache
 def _rendered(module, options):
-    return render(intent_of(module, name=NAME, **json.loads(options))).anchor
+    return render(intent_of(module, name=NAME, **json.loads(options)))
 
 
-def first_workloads(anchor):
-    """What the task creates after the anchor."""
-    return []
+def submit(job, create):
+    """Creates the anchor as the task does, and gives the Jobs that the task creates next."""
+    rendered = _rendered(SHAPES[job.shape].module, json.dumps(job.options))
+    uid = uid_of(create(rendered.anchor))
+    return [roles.stamped(role, NAME, uid, 0, {}) for role in rendered.later if rendered.starts_early]
 
 
 @contextlib.contextmanager
@@ -76,9 +75,11 @@ def take_step(supervisor):
 
 
 def _trusts_every_exit_0(monkeypatch):
-    monkeypatch.setattr(
-        fate, "loss_of", lambda pod: None if pod["status"]["phase"] != "Failed" else causes.loss_of(pod)
-    )
+    def with_fate(replica, *counts):
+        exited_0 = any(pod["status"]["phase"] == "Succeeded" for pod in replica.pods)
+        return dataclasses.replace(replica, is_done=True) if exited_0 else fate.with_fate(replica, *counts)
+
+    monkeypatch.setattr(replicas, "with_fate", with_fate)
 
 
 def _never_forces_a_pod_out(monkeypatch):
@@ -97,7 +98,7 @@ def _charges_every_crash(monkeypatch):
 #: Faults to put in on purpose, each with the invariant that it breaks.
 FAULTS = {
     _trusts_every_exit_0: "false success",
-    _never_forces_a_pod_out: "stuck job",
+    _never_forces_a_pod_out: "stuck job|leaked pod",
     _does_not_wait_for_old_pods: "second training",
     _charges_every_crash: "spent retry",
 }

@@ -1,15 +1,20 @@
 """A script: commands at the left margin, each followed by what then happened, indented."""
 
+from pathlib import Path
+
 from .commands import Commands
+from .invariants import BrokenInvariantError
 from .jobs import Job
 from .world import World
+
+SCRIPTS = sorted(Path(__file__).with_name("scripts").rglob("*.txt"))
 
 
 class Script:
     """Runs lines one at a time, and keeps the text."""
 
-    def __init__(self):
-        self.lines, self.world = [], None
+    def __init__(self, is_strict=False):
+        self.lines, self.world, self._is_strict = [], None, is_strict
 
     def __enter__(self):
         return self
@@ -29,7 +34,7 @@ class Script:
         plain = [word for word in words if "=" not in word]
         named = dict(word.split("=") for word in words if "=" in word)
         if command == "job":
-            self.world = World(Job(*plain, **named), self.lines.append)
+            self.world = World(Job(*plain, **named), self.lines.append, self._is_strict)
             self.world.submit()
         else:
             getattr(Commands(self.world), command.replace("-", "_"))(*plain, **named)
@@ -38,3 +43,13 @@ class Script:
         for line in text.splitlines():
             if not line.startswith(" "):
                 self.run(line)
+
+
+def transcript(path):
+    """A file's commands with what happens now, and the invariant that they break, if any. None is waived."""
+    with Script(is_strict=True) as script:
+        try:
+            script.replay(path.read_text())
+        except BrokenInvariantError as error:
+            return f"{script}    BROKEN  {error}\n", error
+        return str(script), None

@@ -54,15 +54,19 @@ class SupervisorProcess(Process):
         self.supervisor = product.supervisor_in(sandbox.pod, Api(self))
         #: What happens at one of its next calls: after how many, what, and for how long.
         self.mishap = None
-        self._deaf_until, self._told_at, self._next_look = 0, None, None
+        self.hears_since, self._told_at, self._next_look = self.clock.now, None, None
         self._thread, self._resumed, self._yielded = None, threading.Semaphore(0), threading.Semaphore(0)
         self._result = None
         world.log(f"a supervisor starts on {self.node.name}")
         self._reconnect()
 
+    @property
+    def hears(self):
+        return self.is_running and self.node.is_reachable and self.clock.now >= self.hears_since
+
     def notice(self, old, new):
         obj = new or old
-        if not self.is_running or not self.node.is_reachable or self.clock.now < self._deaf_until:
+        if not self.hears:
             return
         if obj["kind"] == "Pod":
             self.supervisor.notice(obj)
@@ -70,7 +74,7 @@ class SupervisorProcess(Process):
         self._look_in(REACTION_SECONDS)
 
     def break_watches(self, seconds):
-        self._deaf_until = max(self._deaf_until, round(self.clock.now + seconds, 2))
+        self.hears_since = max(self.hears_since, round(self.clock.now + seconds, 2))
         self.clock.after(seconds, self._reconnect)
 
     def _reconnect(self):

@@ -1,13 +1,11 @@
-from pathlib import Path
-
 import pytest
 
-from .script import Script
+from .script import SCRIPTS, transcript
 
 
-@pytest.mark.parametrize("path", sorted(Path(__file__).with_name("scripts").glob("*.txt")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", SCRIPTS, ids=lambda path: path.stem)
 def test_a_script_happens_as_it_is_written(path):
-    with Script() as script:
-        script.replay(path.read_text())
+    text, broken = transcript(path)
 
-    assert str(script) == path.read_text(), "If the change is meant, run `make scripts` and read the diff."
+    assert text == path.read_text(), "If the change is meant, run `make scripts` and read the diff."
+    assert bool(broken) == (path.parent.name == "limits")

@@ -20,7 +20,9 @@ SIDECAR = "agent"
 
 
 class World:
-    def __init__(self, job, log):
+    def __init__(self, job, log, is_strict):
+        """A strict world waives no invariant."""
+        self.is_strict = is_strict
         self.job, self.shape, self.clock = job, SHAPES[job.shape], Clock()
         self.log = lambda words: log(f"{self.clock.now:8.1f}  {words}")
         self.store = store = Store(self.clock)
@@ -28,8 +30,6 @@ class World:
         self.job_controller, self.node_controller = JobController(store), NodeController(store)
         self._controllers = GarbageCollector(store), StatefulSetController(store), Scheduler(store, self.nodes)
         self.trainers, self.supervisors = [], []
-        #: How many pods the kubelet has evicted for their own limits.
-        self.over_limit = 0
         self.verdict, self._attempt = None, 0
         self.invariants = Invariants(self)
         store.watchers.append(self._notice)
@@ -42,11 +42,13 @@ class World:
     def anchor(self):
         return self.store.get("Job", product.NAME)
 
+    def was_watched_since(self, moment):
+        """Whether one supervisor has seen every change since then."""
+        return any(process.hears_since <= moment for process in self.supervisors if process.hears)
+
     def submit(self):
-        anchor = self.store.create(product.anchor_of(self.job))
-        for manifest in product.first_workloads(anchor)[
-            : None if self.job.task_dies == "never" else int(self.job.task_dies)
-        ]:
+        workloads = product.submit(self.job, self.store.create)
+        for manifest in workloads if self.job.task_dies == "never" else workloads[: int(self.job.task_dies)]:
             self.store.create(manifest)
 
     def close(self):
@@ -96,4 +98,4 @@ class World:
 def _with_sidecar(pod):
     if role_of(pod) == "supervisor":
         return pod
-    return merged(pod, {"spec": {"containers": [*pod["spec"]["containers"], {"name": SIDECAR}]}})
+    return merged(pod, {"spec": {"containers": [{"name": SIDECAR}, *pod["spec"]["containers"]]}})
