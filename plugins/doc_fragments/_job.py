@@ -19,7 +19,8 @@ image_pull_secrets:
 command:
   description:
     - A list is the argument vector. A string runs in C(sh -e), which stops at a line that fails.
-    - It overlooks a failure before C(&&) or a pipe. The task warns of such a line, where it could hide a failed step.
+    - In a job, a script fails when any step does, even in a pipe, before C(&&) or in the background. So does the script
+      of a list that runs C(sh -c) or C(bash -c). Write C(|| true) after a step that may fail.
     - Values arrive byte for byte. Kubernetes does not expand variables in them.
   type: raw
 args:

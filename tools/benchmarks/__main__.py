@@ -6,7 +6,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[2] / "tests"))  # For `support`.
 
-from . import distant, recovery, scale, sources, starting, transfer, unchanged, waiting
+from . import distant, recovery, runner, scale, sources, starting, transfer, unchanged, waiting
 
 BENCHMARKS = {
     "tasks": unchanged.tasks,
@@ -23,6 +23,7 @@ BENCHMARKS = {
     "pets": unchanged.pets,
     "recovery": recovery.after_events,
     "supervisor": recovery.supervisor_memory,
+    "runner": runner.overhead,
 }
 
 chosen = sys.argv[1:] or list(BENCHMARKS)

@@ -9,7 +9,7 @@ import re
 
 from .._kube.resources import Object, dig
 from .._programs.runner import main as runner
-from .._programs.runner.environment import AFTER_THE_MASTER, PLACE_VARIABLE
+from .._programs.runner.environment import PLACE_VARIABLE
 from .programs import bundled
 from .shell_syntax import SHELL, program_index
 from .strict_script import with_strict_script
@@ -47,6 +47,7 @@ oom_kills() {
     [ -r $file ] && while read -r key count; do [ "$key" = oom_kill ] && echo "$count"; done <$file
   done
 }
+case ${RANK-} in @*) echo "kubetrain: this worker's rank needs Python 3.6 or later." >&2; exit 127;; esac
 kubetrain_kills=$(oom_kills)
 env --default-signal=INT,QUIT true 2>/dev/null && set -- env --default-signal=INT,QUIT "$@"
 trap 'stop 2>/dev/null' TERM
@@ -61,7 +62,6 @@ for kubetrain_python in python3 python /opt/conda/bin/python .venv/bin/python; d
   "$kubetrain_python" -ISc 'import select, sys, zlib; sys.exit(sys.version_info < (3, 6))' 2>/dev/null &&
     exec "$kubetrain_python" -ISc "$@"
 done
-[ "${PLACE_VARIABLE}" != {AFTER_THE_MASTER} ] || {{ echo "kubetrain: a worker's rank needs python3." >&2; exit 127; }}
 shift 3
 {_FALLBACK}"""
 # `python` may be older than the runner needs. An image of that age has a shell.

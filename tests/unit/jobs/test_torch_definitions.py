@@ -66,6 +66,16 @@ def test_workers_are_ranked_after_a_master_that_differs(workers, index):
     assert render(intent, "operator").anchor["spec"]["pytorchReplicaSpecs"].keys() == {"Master", "Worker"}
 
 
+def test_a_worker_without_python_says_that_it_has_no_rank(tmp_path):
+    intent = read(manifest({"Master": role(1, image="big:1"), "Worker": role(2, command=["/bin/sh", "-c", "true"])}))
+    words, env = started(intent)
+    words[2] = words[2].replace("/opt/conda", str(tmp_path))
+
+    done = subprocess.run(words, env={**env, "PATH": str(tmp_path)}, cwd=tmp_path, capture_output=True, check=False)
+
+    assert (done.returncode, b"rank needs Python" in done.stderr) == (127, True)
+
+
 def test_the_operators_name_for_the_first_pod_becomes_its_real_one():
     env = [{"name": "MASTER_ADDR", "value": "mnist-master-0"}, {"name": "AT", "value": "tcp://mnist-master-0.ml:1"}]
     each = {"args": ["--master_addr=mnist-master-0", "my-mnist-master-0", "mnist-worker-1"], "env": env}
