@@ -8,7 +8,7 @@ import re
 
 from .._kube.resources import Object, dig
 from .._programs import git_sync
-from .._programs.common.names import SYNC_CONTAINER
+from .._programs.common.names import COMMIT_VARIABLE, SYNC_CONTAINER
 from .helper_pods import NOBODY, helper_container, helper_image
 from .mounts import CodeSync
 from .programs import program_source
@@ -45,7 +45,7 @@ def with_pinned_commit(pod: Object, source: Object) -> Object:
     """The pod, made to check out the commit that this `valueFrom` holds, whenever it holds one."""
     if all(container["name"] != SYNC_CONTAINER for container in pod["spec"].get("initContainers", [])):
         return pod
-    pinned = {"name": SYNC_CONTAINER, "env": [{"name": "KUBETRAIN_SYNC_COMMIT", "valueFrom": source}]}
+    pinned = {"name": SYNC_CONTAINER, "env": [{"name": COMMIT_VARIABLE, "valueFrom": source}]}
     return dict(merge_template(pod, {"spec": {"initContainers": [pinned]}}))
 
 

@@ -44,10 +44,12 @@ def check_out(source: str, ref: str, folder: str) -> str:
 def main() -> None:
     source, ref, folder = sys.argv[1:]
     os.umask(0)  # The trainer may run as another user.
+    pinned = os.environ.get("KUBETRAIN_SYNC_COMMIT")
     try:
-        commit = check_out(source, os.environ.get("KUBETRAIN_SYNC_COMMIT") or ref, folder)
+        commit = check_out(source, pinned or ref, folder)
     except subprocess.CalledProcessError:
-        raise SystemExit(f"Cannot check out {ref}. Check sync.source, sync.ref and sync.secret.") from None
+        gone = f" This run began with commit {pinned}. If that is gone, start a new run." if pinned else ""
+        raise SystemExit(f"Cannot check out {ref}. Check sync.source, sync.ref and sync.secret.{gone}") from None
     sys.stdout.write(f"Checked out {commit}\n")
     with contextlib.suppress(OSError), open("/dev/termination-log", "w", encoding="utf-8") as log:
         log.write(commit)

@@ -95,8 +95,7 @@ def test_an_outcome_is_recorded_before_anything_is_cleaned_up():
 HALT = '{"suspend": true}'
 RESIZED = {"live": {"replicas": {"worker": 3}}}
 OWN_MAP = {"metadata": {"name": "train-elastic", "ownerReferences": [{"uid": "uid"}]}, "data": {}}
-OLD_MAP = {"metadata": {"name": "train-elastic", "ownerReferences": [{"uid": "old"}]}, "data": {"commit": "old"}}
-SYNCED = pod("launcher", init=[container("sync", terminated={"exitCode": 0, "message": "abc\n"})])
+OLD_MAP = {"metadata": {"name": "train-elastic", "ownerReferences": [{"uid": "old"}]}, "data": {}}
 SECOND = {"number": 1, "floor": 1, **NEW}
 START = ["POST train-chief", "POST train-worker"]
 
@@ -110,17 +109,11 @@ START = ["POST train-chief", "POST train-worker"]
         (DYNAMIC, {"notes": RESIZED}, ['train-worker {"parallelism": 3, "completions": 3}'], None),
         (DYNAMIC, {"notes": RESIZED, "worker": BOTH}, ["POST train-worker-2"], None),
         (ELASTIC, {"suspend": True, "ledger": SECOND}, [f"train-launcher {HALT}", 'train-worker {"replicas": 0}'], 143),
-        (ELASTIC, {"absent": ELASTIC.roles, "ledger": NEW, "config_map": OWN_MAP}, ["POST train-launcher"], None),
-        (ELASTIC, {"absent": ["worker"], "ledger": NEW, "config_map": OLD_MAP, "pods": [SYNCED]}, [], None),
+        (ELASTIC, {"absent": ELASTIC.roles, "ledger": NEW}, ["POST train-launcher", "POST train-worker"], None),
+        (ELASTIC, {"notes": RESIZED, "config_map": OLD_MAP}, ['train-worker {"replicas": 3}'], None),
         (
             ELASTIC,
-            {"absent": ["worker"], "ledger": NEW, "config_map": OWN_MAP, "pods": [SYNCED]},
-            ['train-elastic {"commit": "abc"}', "POST train-worker"],
-            None,
-        ),
-        (
-            ELASTIC,
-            {"notes": RESIZED, "config_map": {**OWN_MAP, "data": {"commit": "first"}}, "pods": [SYNCED]},
+            {"notes": RESIZED, "config_map": OWN_MAP},
             ['train-elastic {"worker": "3"}', 'train-worker {"replicas": 3}'],
             None,
         ),

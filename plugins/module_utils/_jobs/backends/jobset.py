@@ -22,7 +22,7 @@ from ..model.workload import Group, Network, Workload
 from . import indexed_jobs, operators
 from .run_variables import run_variables
 from .suspending import Suspender
-from .training_pods import training_pod
+from .training_pods import training_pod, with_pins
 
 JOB_SET = Resource("jobset.x-k8s.io/v1alpha2", "JobSet", "jobsets")
 _NAME_LABEL = f"{JOBSET_PREFIX}jobset-name"
@@ -137,7 +137,8 @@ def _pod(workload: Workload, group: Group) -> Object:
     name, attempt = run_variables(workload.placement.run_name, _NAME_LABEL, number)
     # JobSet counts from 0, and an attempt's number must never fall.
     counted = field_variable(ATTEMPT_VARIABLE, f"metadata.labels['{JOBSET_PREFIX}restart-attempt']")
-    return training_pod(indexed_jobs.indexed_pod(workload, group, [name, attempt if number else counted]))
+    pod = indexed_jobs.indexed_pod(workload, group, [name, attempt if number else counted])
+    return with_pins(training_pod(pod), workload.placement)
 
 
 def _replicated_job(workload: Workload, group: Group, fit: Fit, is_free: bool) -> Object:

@@ -7,6 +7,8 @@ from ..._kube.resources import Object
 from ..._pods.runner import has_runner, with_runner
 from ..._pods.templates import main_container, merge_template
 from ..._programs.common.names import CONTAINER_LABEL, RUNNER_LABEL
+from ..._programs.common.sources import pinned
+from ..model.placement import Placement
 
 
 def training_pod(template: Object) -> Object:
@@ -14,3 +16,11 @@ def training_pod(template: Object) -> Object:
     pod = with_runner(template)
     labels = {CONTAINER_LABEL: main_container(pod)["name"], RUNNER_LABEL: str(has_runner(pod)).lower()}
     return dict(merge_template(pod, {"metadata": {"labels": labels}}))
+
+
+def with_pins(template: Object, placement: Placement) -> Object:
+    """For a job without a supervisor. Nothing could take a pin back, so it gets only digests that a registry has."""
+    sources = placement.ledger.sources
+    return pinned(
+        template, {name: pin for name, pin in sources.pins.items() if name in sources.expected}, sources.commit
+    )

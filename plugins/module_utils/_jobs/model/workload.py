@@ -94,7 +94,7 @@ class Workload:
     #: Fields of a definition that mean something to its operator only.
     operator_fields: Object = field(default_factory=dict)
     remote_shell: RemoteShell | None = None
-    #: A companion in which pods that start late find each resizable role's size, and the commit to check out.
+    #: A companion in which pods that start late find each resizable role's size.
     shared_config_map: str | None = None
     #: Objects that the pods need. They need a name; owner and labels are added.
     companions: Sequence[Object] = ()

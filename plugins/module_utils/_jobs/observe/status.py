@@ -27,6 +27,7 @@ from ..model.state import FAILED, PENDING, QUEUED, RUNNING, SUCCEEDED, SUSPENDED
 from ..model.tensorboard import describe_tensorboard
 from .delegated import UNCONFIRMED, Delegated
 from .outputs import read_outputs
+from .sources import awaiting_unpinning, describe_sources, mixed_warnings, with_reports
 
 #: The phase of a pod that was still running when its job's end removed it.
 STOPPED = "Stopped"
@@ -76,6 +77,11 @@ class Observation:
 
     @cached_property
     def ledger(self) -> Ledger:
+        ledger, pods = self._counted, sorted(filter(self.trains, (*self.departed, *self.present)), key=_age)
+        return replace(ledger, sources=with_reports(self.job, ledger.sources, pods))
+
+    @property
+    def _counted(self) -> Ledger:
         job, ended = self.job, self.state.completion_time if self.state.finished else None
         if not (job.ledger and (job.is_supervised or job.verdict)):
             return self._delegated.ledger
@@ -221,7 +227,7 @@ class Observation:
             return Finding(loss.cause, str(loss), "")
         own = self.job.kind.framework.diagnose(pod, self.place(pod)[0], self.job.record)
         finding = own or self._general_finding(pod)
-        return finding and self._with_volumes(finding)
+        return finding and self._with_volumes(awaiting_unpinning(self.job, pod, finding))
 
     def _with_volumes(self, finding: Finding) -> Finding:
         volumes = {name: volume_of(self.claims.get(name, {})) for name in finding.claims}
@@ -335,6 +341,7 @@ class Observation:
         for role in dict.fromkeys(str(self.place(pod)[0]) for pod in self.cut_off):
             warnings.append(f"The {role} of {self.job} was stopped before it had finished. {advice[role]}")
         warnings += self._on_sidecars()
+        warnings += mixed_warnings(self.job, self.ledger.sources)
         finding, is_young = self._queue_finding, now() < later(_created(self.job.anchor) or now(), ENTRY_SECONDS)
         if finding and finding.hopeless_after and self.entry and (self.entry.stored or not is_young):
             warnings.append(f"{self.job} cannot start: {finding}")
@@ -385,6 +392,7 @@ class Observation:
             "gpus": job.gpus,
             "gpu_hours": round(ledger.gpu_seconds_until(now()) / 3600, 4),
             "attempts": self._attempts(),
+            "sources": describe_sources(ledger.sources, job.inputs, job.deciding_role),
             "pods": pods,
             "logs": self.logs,
             "outputs": self._outputs[0],

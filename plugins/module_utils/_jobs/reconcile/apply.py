@@ -12,8 +12,10 @@ from ..._core.task import Progress
 from ..._kube.client import Client, ignoring
 from ..._kube.resources import Object, dig, resource_of
 from ..._pods.templates import merge_template
+from ..._programs.common.ledger import Ledger
 from ..._programs.common.names import OWNER_UID_LABEL
 from ..._programs.common.objects import owner_uids
+from ..._programs.supervisor.pinning import with_sources
 from ..._programs.supervisor.roles import stamped
 from ..model.job import Job
 from ..model.writes import (
@@ -125,11 +127,11 @@ class Application:
         return job
 
     def _start_roles(self, write: StartRoles) -> None:
-        job = self._existing
+        job, ledger = self._existing, self._existing.ledger or Ledger()
         for manifest in write.manifests:
             if time.time() - self._anchored_at < EARLY_SECONDS:
                 with suppress(KubetrainError):
-                    role = stamped(manifest, job.name, job.uid, job.ledger.floor if job.ledger else 0, {})
+                    role = stamped(with_sources(manifest, ledger.sources), job.name, job.uid, ledger.floor, {})
                     self._client.request("POST", resource_of(role).path(job.namespace), None, role, retries=0)
 
     def _own(self, manifest: Object) -> bool:

@@ -14,8 +14,10 @@ from ..._kube.client import Client
 from ..._kube.resources import DEPLOYMENT, POD, SECRET, SERVICE, Object, Resource, dig
 from ..._pods.single_node import VIEWER, user_label
 from ..._pods.volumes import gcs_secret
+from ..._programs.common.ledger import Ledger
 from ..._programs.common.names import CONTROLLER_UID_LABEL
 from ..._programs.common.objects import is_active, owner_uids
+from ..._programs.common.sources import Sources
 from ..model.backend import Adjustment, Backend, Rendered
 from ..model.inputs import Inputs
 from ..model.intent import Intent
@@ -30,6 +32,7 @@ from .advice import advice_on_claims, advice_on_secrets
 from .choice import choose
 from .companions import Owner, holder_of_name, wanted_companions
 from .fitting import Fitting
+from .inputs import inputs_to_record, resumed_sources
 from .queueing import Standing, standing
 from .resumption import Bookmark, Resumption, used_bookmark
 
@@ -109,9 +112,11 @@ def discover_new(
     bookmark = Bookmark() if intent.timing else Bookmark.find(client, intent.name)
     if (previous is None or previous.being_deleted) and not intent.output:
         resumption = bookmark.resumption(intent, inputs)
-    placement = Placement(new_run_name(intent), inputs=inputs)
+    inputs = inputs_to_record(client, intent, inputs)
+    placement = Placement(new_run_name(intent), Ledger(sources=Sources(inputs.images)), inputs)
     if resumption:
-        placement = Placement(resumption.run_name, resumption.ledger, resumption.inputs.completed(inputs))
+        ledger = replace(resumption.ledger, sources=resumed_sources(client, intent, resumption.ledger.sources, inputs))
+        placement = Placement(resumption.run_name, ledger, resumption.inputs.completed(inputs))
     backend, workload, draft = _draft(client, kind, requested, intent, placement, previous)
     viewers = _viewers(client, intent, draft.single_node_claims)
     return NewJob(kind, backend, workload, draft, previous, _key_secret(client, intent), viewers, bookmark, resumption)

@@ -5,7 +5,8 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -18,6 +19,7 @@ from ..._pods.claim_contents import CHANGING, as_forecast, noted_records
 from ..._pods.helper_pods import all_containers
 from ..._pods.volumes import claim_mounts_of, overlap
 from ..._programs.common.names import SYNC_CONTAINER
+from ..._programs.common.sources import Sources, reference
 from ..._programs.loader.problem import Problem
 from ..._programs.loader.receipt import SourceRecord
 from ..model.inputs import Inputs
@@ -51,8 +53,10 @@ class InputReader:
     def _inputs(self) -> Inputs:
         if self.intent.policy.run_key or self.intent.timing:
             return Inputs()
-        pods = self.intent.pods
-        mounts = [mount for pod in pods for mount in claim_mounts_of(pod)]
+        return replace(self.loaded_data(), images=dict(self._digests(self.intent.pods)))
+
+    def loaded_data(self) -> Inputs:
+        mounts = [mount for pod in self.intent.pods for mount in claim_mounts_of(pod)]
         data: dict[str, dict[str, list[str]]] = {}
         held = set()
         for name in sorted({mount.claim for mount in mounts}):
@@ -64,17 +68,10 @@ class InputReader:
                 held.add((name, digest))
                 if any(mount.claim == name and overlap(mount.sub_path or "", record.place) for mount in mounts):
                     data[name][dest] = sorted([*data[name].get(dest, ()), digest])
-        return Inputs(data, dict(self._digests(pods)), held)
+        return Inputs(data, held=held)
 
     def _digests(self, pods: list[Object]) -> Iterator[tuple[str, str]]:
-        moving = {
-            container["image"]: [secret.get("name") for secret in pod["spec"].get("imagePullSecrets") or []]
-            for pod in pods
-            for container in all_containers(pod)
-            if container.get("image") and container.get("name") != SYNC_CONTAINER
-            if is_moving(str(container["image"]), container.get("imagePullPolicy"))
-        }
-        for image, pull_secrets in moving.items():
+        for image, pull_secrets in _moving_images(pods).items():
             try:
                 yield image, current_digest(self.client, image, pull_secrets)
             except KubetrainError as error:
@@ -113,8 +110,38 @@ class InputReader:
         return None
 
 
+def _moving_images(pods: list[Object]) -> dict[str, list[str]]:
+    """Each with its pull Secrets."""
+    return {
+        container["image"]: [secret.get("name") for secret in pod["spec"].get("imagePullSecrets") or []]
+        for pod in pods
+        for container in all_containers(pod)
+        if container.get("image") and container.get("name") != SYNC_CONTAINER
+        if is_moving(str(container["image"]), container.get("imagePullPolicy"))
+    }
+
+
 def _is_changing(claim: Object | None) -> bool:
     return dig(claim, "metadata", "annotations", CHANGING) is not None
+
+
+def inputs_to_record(client: Client, intent: Intent[Any], current: Inputs) -> Inputs:
+    """For a job that is made. With `run_key` its data decides nothing, so nothing waits or fails for it."""
+    if intent.policy.run_key and not intent.timing:
+        with suppress(KubetrainError):
+            return InputReader(client, intent, Past(), True, {}, lambda _line: None).loaded_data()
+    return current
+
+
+def resumed_sources(client: Client, intent: Intent[Any], sources: Sources, current: Inputs) -> Sources:
+    """For the next job of a run. A registry may have deleted the image from which a tag has moved away."""
+    for name, digest in current.images.items():
+        if sources.pins.get(name, digest) != digest:
+            try:
+                current_digest(client, reference(name, sources.pins[name]), _moving_images(intent.pods)[name])
+            except KubetrainError:
+                sources = sources.unpinning(name)
+    return replace(sources, expected={**current.images, **sources.expected})
 
 
 def note_inputs(client: Client, job: Job, past: Past, inputs: Inputs) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 from ..._kube.resources import Object
 from ..._pods.single_node import as_trainer, claims_of
 from ..._programs.common.ledger import Ledger
+from ..._programs.common.sources import Sources
 from ..model.intent import Intent
 from .discovery import Draft, NewJob, new_run_name
 from .plan import Plan, plan_new
@@ -29,7 +30,8 @@ def plan_sibling(first: NewJob, intent: Intent[Any]) -> Plan:
         shared = [claim for claim in claims_of(template) if claim in first.draft.single_node_claims]
         return as_trainer(template, shared) if role in intent.roles else template
 
-    workload = first.kind.connected(intent, first.backend, replace(placement, ledger=Ledger()))
+    ledger = Ledger(sources=Sources(placement.inputs.images))
+    workload = first.kind.connected(intent, first.backend, replace(placement, ledger=ledger))
     # Under a quota, the pods of many could take the places that their supervisors need.
     rendered = replace(installed.render(workload, fit), starts_early=False)
     return plan_new(NewJob(first.kind, first.backend, workload, Draft(rendered)))

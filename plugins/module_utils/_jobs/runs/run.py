@@ -13,6 +13,7 @@ from ..._kube.resources import CONFIG_MAP, Object, dig
 from ..._programs.common.causes import DELETED, Loss
 from ..._programs.common.ledger import Ledger
 from ..._programs.common.names import CRON_LABEL, JOB_LABEL, PREFIX, PRIORITY_LABEL, QUEUE_LABEL
+from ..._programs.common.sources import Sources
 from ..._programs.common.times import later, now
 from ..model.inputs import Inputs
 from ..model.job import Job
@@ -20,6 +21,7 @@ from ..model.output import folder_of
 from ..model.sealing import FORMATS, format_of
 from ..model.state import FAILED, SUCCEEDED
 from ..observe.logs import job_secrets, last_lines
+from ..observe.sources import describe_sources
 from ..observe.status import Observation
 from .recipe import recipe_of
 
@@ -86,6 +88,11 @@ class Run:
                 )
             kind, identity, result, claim_uid = (fields[key] for key in ("kind", "intent", "job", "claim_uid"))
             ledger = Ledger.of(stored) or Ledger()
+            result = {
+                "supervised": None,
+                "sources": describe_sources(Sources(), Inputs.of(stored)),
+                **result,
+            }  # Of 1.1.
             run = cls(kind, identity, result, claim_uid, ledger, fields["resumable"], fields["label_keys"], stored)
             run.as_history()
         except (AttributeError, KeyError, TypeError, ValueError):

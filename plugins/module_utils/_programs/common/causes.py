@@ -11,6 +11,7 @@ from .times import later
 
 EVICTED, PREEMPTED, DELETED, NODE_LOST = "Evicted", "Preempted", "Deleted", "NodeLost"
 CRASHED, SUSPENDED, BLOCKED, UNKNOWN = "Crashed", "Suspended", "Blocked", "Unknown"
+MISMATCHED = "Mismatched"
 
 #: How long after a loss a peer's crash is put down to it.
 AFTERSHOCK_SECONDS = 120
@@ -36,6 +37,7 @@ _PHRASES = {
     CRASHED: "{pod} crashed{place}",
     SUSPENDED: "it was suspended",
     BLOCKED: "{pod} could not start, so the job gave back what it held",
+    MISMATCHED: "{pod} got another image or commit than the run's first pod",
     UNKNOWN: "{pod} is gone, and its log with it: it was deleted or evicted while nothing watched",
 }
 

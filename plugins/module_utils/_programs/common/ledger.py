@@ -10,6 +10,7 @@ from functools import cached_property
 from .causes import BLOCKED, CRASHED, SUSPENDED, Loss
 from .names import ATTEMPTS_ANNOTATION
 from .objects import Object, indexes_in
+from .sources import Sources
 from .times import seconds_between
 
 FORMAT_VERSION = 1
@@ -48,6 +49,7 @@ class Ledger:
     gpus: int = 0
     metered: str | None = None
     gpu_seconds: int = 0
+    sources: Sources = field(default_factory=Sources)
     #: The rest is a supervisor's. Pods of an attempt below the floor, the job's or their own replica's, are stale.
     floor: int = 0
     seat_floors: dict[str, int] = field(default_factory=dict)
@@ -70,6 +72,8 @@ class Ledger:
         try:
             stored = json.loads(holder["metadata"]["annotations"][ATTEMPTS_ANNOTATION])
             stored["ended"] = [Attempt(**attempt) for attempt in stored.get("ended", [])]
+            sources = stored.get("sources", {}).items()
+            stored["sources"] = Sources(**{key: value for key, value in sources if key in Sources.__dataclass_fields__})
             return cls(**{key: value for key, value in stored.items() if key in cls.__dataclass_fields__})
         except (AttributeError, KeyError, TypeError, ValueError):
             return None
@@ -111,7 +115,8 @@ class Ledger:
     def carried_on(self, afresh: bool = False) -> Ledger:
         """For the next job of the same run. Afresh, it has all its retries again."""
         crashes, stalls = (0, 0) if afresh else (self.crashes, self.stalls)
-        return Ledger(self.number, None, self.ended, crashes, stalls, gpu_seconds=self.gpu_seconds, floor=self.number)
+        kept = Ledger(self.number, None, self.ended, crashes, stalls, gpu_seconds=self.gpu_seconds, floor=self.number)
+        return replace(kept, sources=self.sources)
 
     def holding(self, gpus: int, now: str) -> Ledger:
         if gpus == self.gpus:

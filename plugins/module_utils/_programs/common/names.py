@@ -33,6 +33,8 @@ LIVE_ANNOTATION = f"{PREFIX}live"
 RUN_ANNOTATION = f"{PREFIX}run-name"
 #: On a pod whose operator makes it late: the commit that the job's other pods have.
 COMMIT_ANNOTATION = f"{PREFIX}commit"
+#: On a StatefulSet: the digests and the commit that its template was last given.
+PINS_ANNOTATION = f"{PREFIX}pins"
 #: Why the supervisor could not create a role, the last time that it could not.
 WAITING_ANNOTATION = f"{PREFIX}waiting"
 #: On a Job: when it was last changed only to wake its controller.
@@ -63,7 +65,7 @@ OUTPUT_VARIABLE = "KUBETRAIN_OUTPUT_DIR"
 #: In a supervisor: its policies, and each role's Job or StatefulSet.
 PLAN_VARIABLE = "KUBETRAIN_PLAN"
 ROLE_VARIABLE_PREFIX = "KUBETRAIN_ROLE_"
-#: In the ConfigMap that a supervisor keeps: the commit that the job's pods have.
-COMMIT_KEY = "commit"
+#: In the container that syncs the code: the commit to check out, whatever the branch says.
+COMMIT_VARIABLE = "KUBETRAIN_SYNC_COMMIT"
 #: In a supervisor's plan: who restarts when a pod is lost.
 TOGETHER, ALONE, ALONE_IF_NOTICED, ALONE_IF_TAKEN = "together", "alone", "alone-if-noticed", "alone-if-taken"

@@ -15,7 +15,6 @@ from .names import (
     OWNER_UID_LABEL,
     POD_INDEX_LABEL,
     QUEUE_LABEL,
-    SYNC_CONTAINER,
 )
 
 Object = dict[str, Any]
@@ -68,16 +67,6 @@ def owner_uids(obj: Object) -> set[str]:
     owners = {owner["uid"] for owner in metadata.get("ownerReferences", [])}
     labels = metadata.get("labels") or {}
     return owners | {labels[name] for name in (OWNER_UID_LABEL, f"{JOBSET_PREFIX}jobset-uid") if name in labels}
-
-
-def synced_commit(pods: list[Object]) -> str:
-    """The commit that the first of these pods to have synced its code reports; empty when none has."""
-    for pod in pods:
-        for status in pod["status"].get("initContainerStatuses", []):
-            ended = status.get("state", {}).get("terminated", {})
-            if status["name"] == SYNC_CONTAINER and ended.get("exitCode") == 0:
-                return str(ended.get("message", "")).strip()
-    return ""
 
 
 def halting(kind: str) -> Object:

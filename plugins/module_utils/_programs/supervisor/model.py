@@ -12,6 +12,7 @@ from typing import NamedTuple
 from ..common.ledger import Ledger
 from ..common.names import LIVE_ANNOTATION, PLAN_VARIABLE, ROLE_LABEL, ROLE_VARIABLE_PREFIX
 from ..common.objects import Object, attempt_of, index_of
+from ..common.sources import images_of
 from ..common.verdict import Outcome, Verdict, summary
 from ..judge.model import RolePolicy
 
@@ -39,8 +40,6 @@ class Assignment:
     mask: list[str] = field(default_factory=list)
     #: The ConfigMap in which to keep the roles' sizes, for pods that start late.
     config_map: str | None = None
-    #: The role whose synced commit is added to it before the other roles start.
-    commit_from: str | None = None
 
     @classmethod
     def from_environment(cls, variables: Mapping[str, str]) -> Assignment:
@@ -147,8 +146,8 @@ def outline(pod: Object) -> Object:
     ]
     for group in ("initContainerStatuses", "containerStatuses"):
         for kept, whole in zip(lean["status"][group], status.get(group, [])):
-            kept.update(_only(whole, "containerID", "ready"))
-    return lean
+            kept.update(_only(whole, "containerID", "ready", "image"))
+    return {**lean, "images": images_of(pod)}
 
 
 def workload_outline(kind: str, workload: Object) -> Object:

@@ -18,6 +18,7 @@ from ..judge.success import has_sidecars_left, has_succeeded, is_finishing
 from .blocking import giving_back, is_refused, lacks_pods, obstacle
 from .calls import deleting, expiring, halting_all, nudging_all
 from .model import EXIT_FAILED, EXIT_INTERRUPTED, Assignment, Call, Decision, Snapshot, role_of
+from .pinning import keeping_sources
 from .replicas import lost_servers, read_replicas, role_workloads
 from .roles import run_replicas
 
@@ -52,9 +53,11 @@ def after_refusal(job: Assignment, seen: Snapshot, role: str, status: int, messa
 
 def _run(job: Assignment, seen: Snapshot, inquire: Inquiry) -> Decision:
     replicas = read_replicas(job, seen)
+    resumes = {"resume": True, "fail": False}.get(seen.live.get("on_interruption", ""), job.resumes)
+    if ledger := keeping_sources(job, seen, replicas, resumes):
+        return Decision(ledger=ledger)
     if not has_succeeded(replicas) and (outcome := _ended_from_outside(job, seen)):
         return Decision(ledger=seen.ledger.closing(None, seen.now) if seen.ledger.start_time else None, outcome=outcome)
-    resumes = {"resume": True, "fail": False}.get(seen.live.get("on_interruption", ""), job.resumes)
     if ruling := judge(Case(replicas, seen.ledger, seen.now, resumes, lost_servers(job, seen), inquire)):
         return Decision(ledger=ruling.ledger, outcome=ruling.outcome, is_waiting=True)
     if seen.is_suspended:

@@ -7,19 +7,20 @@ import copy
 from dataclasses import replace
 
 from ..common.causes import is_stranded
+from ..common.ledger import Ledger
 from ..common.names import (
     ANCHOR_LABEL,
     ATTEMPT_LABEL,
-    COMMIT_KEY,
     INDEX_ANNOTATION,
     OWNER_UID_LABEL,
     TRACKING_FINALIZER,
 )
-from ..common.objects import Object, index_of, is_active, is_deleted, is_halted, owner_uids, synced_commit
+from ..common.objects import Object, index_of, is_active, is_deleted, is_halted, owner_uids
 from ..common.times import later
 from ..judge.model import Replica
 from .calls import deleting, halting_all, setting
 from .model import Assignment, Call, Decision, Snapshot, role_of, size_of
+from .pinning import repinning, with_sources
 from .replicas import role_workloads
 
 #: How long a restart waits for Kubernetes to let go of the old pods.
@@ -38,17 +39,17 @@ def run_replicas(job: Assignment, seen: Snapshot, replicas: list[Replica]) -> De
         return Decision(calls, is_waiting=True)
     if leaving and not ledger.staffed:
         return Decision(calls)
-    starting, staffed = _run_roles(job, seen)
+    starting = _run_roles(job, seen)
     taken = {(role_of(pod), index_of(pod)) for pod in leaving}
     vacant = [
         replica
         for replica in replicas
         if ledger.staffed and not (replica.holder or replica.is_done) and (replica.role, replica.index) not in taken
     ]
-    starting += [Call("POST", "Job", "", _single(job, replica, ledger.number)) for replica in vacant]
+    starting += [Call("POST", "Job", "", _single(job, replica, ledger)) for replica in vacant]
     resizes = any(call.method == "PATCH" and call.kind == "Job" for call in starting)
     resized = seen.now if resizes and any(replica.is_elastic for replica in replicas) else ledger.resized
-    ledger = replace(ledger, staffed=staffed, start_time=ledger.start_time or seen.now, resized=resized)
+    ledger = replace(ledger, staffed=True, start_time=ledger.start_time or seen.now, resized=resized)
     return Decision(calls + starting, ledger)
 
 
@@ -67,23 +68,20 @@ def _is_unwanted(job: Assignment, seen: Snapshot, workload: Object) -> bool:
     return seen.is_stale(workload) or (index_of(workload) or 0) >= max(seen.size(job, role_of(workload)), 1)
 
 
-def _run_roles(job: Assignment, seen: Snapshot) -> tuple[list[Call], bool]:
-    """The calls, and whether every role exists after them."""
-    (shared, calls), present = _share(job, seen), role_workloads(seen)
-    for role, manifest in sorted(job.roles.items(), key=lambda item: item[0] != job.commit_from):
+def _run_roles(job: Assignment, seen: Snapshot) -> list[Call]:
+    calls, present, sources = _share(job, seen), role_workloads(seen), seen.ledger.sources
+    for role, manifest in job.roles.items():
         size = seen.size(job, role)
         fields = {"replicas": size} if manifest["kind"] == "StatefulSet" else {"parallelism": size, "completions": size}
+        wanted = stamped(with_sources(manifest, sources), job.name, job.uid, seen.ledger.floor, fields)
         if role in present:
+            calls += repinning(present[role], wanted, sources)
             is_stopped = manifest["kind"] == "Job" and is_halted(present[role])
             must_wait = size > size_of(present[role]) and _is_shrinking(seen, present[role])
             calls += [] if is_stopped or must_wait else setting(present[role], fields)
-        elif job.commit_from in (None, role) or COMMIT_KEY in shared:
-            calls.append(
-                Call("POST", manifest["kind"], "", stamped(manifest, job.name, job.uid, seen.ledger.floor, fields))
-            )
         else:
-            return calls, False
-    return calls, True
+            calls.append(Call("POST", manifest["kind"], "", wanted))
+    return calls
 
 
 def _is_shrinking(seen: Snapshot, workload: Object) -> bool:
@@ -92,17 +90,14 @@ def _is_shrinking(seen: Snapshot, workload: Object) -> bool:
     return any((index_of(pod) or 0) >= size_of(workload) for pod in own)
 
 
-def _share(job: Assignment, seen: Snapshot) -> tuple[Object, list[Call]]:
-    """What the job's ConfigMap holds once these calls are made. That of an earlier run counts as absent."""
+def _share(job: Assignment, seen: Snapshot) -> list[Call]:
+    """Keeps the roles' sizes in the job's ConfigMap. That of an earlier run counts as absent."""
     if not seen.config_map or job.uid not in owner_uids(seen.config_map):
-        return {}, []
-    held = seen.config_map.get("data", {})
+        return []
     wanted = {role: str(size) for role, size in seen.live.get("replicas", {}).items()}
-    if job.commit_from and COMMIT_KEY not in held and synced_commit(seen.pods):
-        wanted[COMMIT_KEY] = synced_commit(seen.pods)
-    if wanted.items() <= held.items():
-        return held, []
-    return {**held, **wanted}, [Call("PATCH", "ConfigMap", seen.config_map["metadata"]["name"], {"data": wanted})]
+    if wanted.items() <= seen.config_map.get("data", {}).items():
+        return []
+    return [Call("PATCH", "ConfigMap", seen.config_map["metadata"]["name"], {"data": wanted})]
 
 
 def stamped(role: Object, anchor: str, uid: str, attempt: int, fields: Object) -> Object:
@@ -116,10 +111,10 @@ def stamped(role: Object, anchor: str, uid: str, attempt: int, fields: Object) -
     return manifest
 
 
-def _single(job: Assignment, replica: Replica, attempt: int) -> Object:
+def _single(job: Assignment, replica: Replica, ledger: Ledger) -> Object:
     """A Job for one replica, with a pod like an Indexed Job's. The role's own would wait, and longer each time."""
     fields = {"completionMode": "NonIndexed", "completions": 1, "parallelism": 1, "backoffLimit": 0}
-    manifest = stamped(job.roles[replica.role], job.name, job.uid, attempt, fields)
+    manifest = stamped(with_sources(job.roles[replica.role], ledger.sources), job.name, job.uid, ledger.number, fields)
     manifest["metadata"]["name"] += f"-{replica.index}"
     del manifest["spec"]["backoffLimitPerIndex"]
     template, index = manifest["spec"]["template"], str(replica.index)

@@ -23,7 +23,7 @@ from ...model.state import FAILED, PENDING, RUNNING, SUCCEEDED, SUSPENDED, Size,
 from ...model.workload import DEFAULT_RESTARTS, Group, Workload
 from .. import operators
 from ..run_variables import run_variables
-from ..training_pods import training_pod
+from ..training_pods import training_pod, with_pins
 from . import scalers
 from .scalers import LAUNCHER, TRAINING_JOB, WORKER
 
@@ -77,7 +77,9 @@ class ElasticOperator(Backend):
         intent, (launcher, worker), shell = workload.intent, workload.groups, workload.remote_shell
         labels = operators.arena_labels(intent.kind, intent.name)
         run = run_variables(workload.placement.run_name, _JOB_NAME_LABEL, workload.placement.ledger.number)
-        launcher_pod, worker_pod = (fit(group.role, _pod(group, run, labels)) for group in workload.groups)
+        launcher_pod, worker_pod = (
+            fit(group.role, with_pins(_pod(group, run, labels), workload.placement)) for group in workload.groups
+        )
         limits, retries = worker.limits or _LIMITS, intent.policy.backoff_limit
         workers = {
             "replicas": worker.replicas,

@@ -20,7 +20,8 @@ from ...._kube.client import Client
 from ...._kube.resources import POD, Object, Resource, dig
 from ...._kube.watch import HEARTBEAT_SECONDS, Watcher
 from ...._programs.common.names import COMMIT_ANNOTATION, JOB_LABEL, OWNER_UID_LABEL, PREFIX
-from ...._programs.common.objects import owner_uids, synced_commit, true_condition
+from ...._programs.common.objects import owner_uids, true_condition
+from ...._programs.common.sources import commit_of
 from ...model.backend import Adjustment, Reading
 from ...model.job import Job
 from ...model.record import read_annotation
@@ -116,7 +117,7 @@ def plan(reading: Reading, workers: int) -> Adjustment:
     if request == Request.last_of(job):
         return Adjustment(writes=writes)
     claim: Object = {"metadata": {"annotations": {CLAIM_ANNOTATION: json.dumps({"version": 1, **asdict(request)})}}}
-    commit = synced_commit(reading.related.get(POD, []))
+    commit = next(filter(None, map(commit_of, reading.related.get(POD, []))), None)
     if commit and request.resource is SCALE_OUT:
         # The operator makes new workers from the template as it is then.
         template = {"metadata": {"annotations": {COMMIT_ANNOTATION: commit}}}

@@ -24,7 +24,7 @@ from ...model.state import FAILED, PENDING, RUNNING, SUCCEEDED, SUSPENDED_STATE,
 from ...model.workload import Decides, Group, Workload
 from .. import operators
 from ..run_variables import run_variables
-from ..training_pods import training_pod
+from ..training_pods import training_pod, with_pins
 
 _API = "kubeflow.org/v1"
 LABEL_PREFIX = "training.kubeflow.org/"
@@ -95,9 +95,8 @@ class Kubeflow(Backend):
         deadline = without_empty({"activeDeadlineSeconds": policy.active_deadline_seconds})
 
         def replica_spec(group: Group) -> Object:
-            pod = operators.with_default_labels(
-                training_pod(build_pod(group.pod.adding(run, {"spec": deadline}))), labels
-            )
+            pod = training_pod(build_pod(group.pod.adding(run, {"spec": deadline})))
+            pod = operators.with_default_labels(with_pins(pod, workload.placement), labels)
             template = fit(group.role, operators.for_old_schema(pod) if self.flat else pod)
             return {"replicas": group.replicas, "restartPolicy": group.restart_policy, "template": template}
 

@@ -4,16 +4,15 @@
 from __future__ import annotations
 
 from ...._kube.resources import JOB, STATEFUL_SET, Object, Resource, dig, without_empty
-from ...._pods.code_sync import with_pinned_commit
 from ...._pods.disruption import leaving_lost_nodes
 from ...._pods.helper_pods import UNPRIVILEGED_USER
 from ...._pods.templates import merge_template
-from ...._programs.common.names import ANCHOR_LABEL, COMMIT_KEY, JOB_LABEL, ROLE_LABEL
+from ...._programs.common.names import ANCHOR_LABEL, JOB_LABEL, ROLE_LABEL
 from ...model.backend import Fit
 from ...model.workload import Group, Workload
 from .. import indexed_jobs
 from ..run_variables import run_variables
-from ..training_pods import training_pod
+from ..training_pods import training_pod, with_pins
 from . import layout
 
 
@@ -44,10 +43,7 @@ def _pod(workload: Workload, group: Group) -> Object:
     pod = pod if group.serves else training_pod(pod)
     if supervised and workload.intent.resumes:
         pod = leaving_lost_nodes(pod, indexed_jobs.NODE_LOSS_SECONDS)
-    if workload.shared_config_map:
-        commit = {"name": workload.shared_config_map, "key": COMMIT_KEY, "optional": True}
-        return with_pinned_commit(pod, {"configMapKeyRef": commit})
-    return pod
+    return pod if supervised else with_pins(pod, workload.placement)
 
 
 def _job_spec(workload: Workload, group: Group, template: Object) -> Object:
@@ -70,6 +66,8 @@ def _stateful_set_spec(group: Group, template: Object) -> Object:
         "replicas": group.replicas,
         "serviceName": layout.service_name(group),
         "podManagementPolicy": "Parallel",
+        # The supervisor pins the template for later pods, which must not replace those that run.
+        "updateStrategy": {"type": "OnDelete"},
         "selector": {"matchLabels": layout.group_labels(group)},
         "template": template,
     }

@@ -65,7 +65,7 @@ def _rules(workload: Workload, group: Group, manifest: Object) -> RolePolicy:
 
 def _policies(workload: Workload, roles: dict[str, Object]) -> Object:
     """The fields of the supervisor's Assignment."""
-    intent, sync = workload.intent, workload.intent.mounts.sync
+    intent = workload.intent
     deciders = {group.role: group.decides.value for group in workload.groups if group.decides}
     secrets = sorted(set(secrets_in(intent.identity)))
     policies: Object = {"clean": intent.policy.clean_pod_policy, "deciders": deciders, "mask": secrets}
@@ -75,6 +75,4 @@ def _policies(workload: Workload, roles: dict[str, Object]) -> Object:
         policies["ttl"] = workload.pods_ttl
     if workload.shared_config_map:
         policies["config_map"] = workload.shared_config_map
-        if sync and sync.mode == "git":
-            policies["commit_from"] = next(iter(deciders))
     return policies
