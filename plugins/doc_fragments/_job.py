@@ -243,8 +243,8 @@ options:
       ref:
         description:
           - Branch, tag or commit. Submodules are not fetched.
-          - A branch that moves does not train again, and a C(tfjob) pod that starts late gets its newer commit.
-            Name a commit to avoid both.
+          - A run keeps the commit that its first pod got, also when it is resumed. A branch that moves does not train
+            again; name a commit for that.
         type: str
       secret:
         description: A Secret with C(username) and C(password), or with C(ssh-privatekey) and C(known_hosts).

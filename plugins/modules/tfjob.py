@@ -80,6 +80,9 @@ job:
     backend:
       description: V(native), V(operator) or V(jobset).
       type: str
+    supervised:
+      description: Whether a supervisor resumes it by itself. Null for a run that only a record of release 1.1 tells of.
+      type: bool
     uid:
       description: New whenever a task makes the job, also to resume it. Empty for one that check mode would make.
       type: str
@@ -116,10 +119,35 @@ job:
     attempts:
       description:
         - The run's last 100 attempts, each with C(number), C(start_time), C(end_time), C(cause), C(pod) and C(node).
-        - C(cause) is V(Evicted), V(Preempted), V(Deleted), V(NodeLost), V(Crashed), V(Suspended), V(Unknown) where
-          nothing saw the pod go, or null.
+        - C(cause) is V(Evicted), V(Preempted), V(Deleted), V(NodeLost), V(Crashed), V(Suspended), V(Blocked) for a
+          pod that could not start, V(Mismatched) for one that got another image or commit than the run's, V(Unknown)
+          where nothing saw the pod go, or null.
       type: list
       elements: dict
+    sources:
+      description: What the run trains with. It outlives the pods, and with O(output) the job.
+      type: dict
+      contains:
+        image:
+          description:
+            - The digest of the deciding role's image, as C(sha256:...). Null until one of its pods has started.
+            - For an image that was loaded onto the node, it is that node's ID for it.
+          type: str
+        images:
+          description: By role, the image as C(NAME@DIGEST).
+          type: dict
+        commit:
+          description: The commit that O(sync) has checked out from git; otherwise null.
+          type: str
+        data:
+          description:
+            - By claim and C(dest), the last 16 digits of the digest of each source that M(kubetrain.core.pvc_data) had
+              loaded under the mounts when the run began. Empty for a scheduled run.
+          type: dict
+        mixed:
+          description: Other images and commits that pods of the run were seen to have, where that was not prevented.
+          type: list
+          elements: str
     pods:
       description:
         - The training pods, each with C(name), C(role), C(index), C(phase), C(node), C(restarts), C(exit_code) and

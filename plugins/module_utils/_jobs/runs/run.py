@@ -88,11 +88,6 @@ class Run:
                 )
             kind, identity, result, claim_uid = (fields[key] for key in ("kind", "intent", "job", "claim_uid"))
             ledger = Ledger.of(stored) or Ledger()
-            result = {
-                "supervised": None,
-                "sources": describe_sources(Sources(), Inputs.of(stored)),
-                **result,
-            }  # Of 1.1.
             run = cls(kind, identity, result, claim_uid, ledger, fields["resumable"], fields["label_keys"], stored)
             run.as_history()
         except (AttributeError, KeyError, TypeError, ValueError):
@@ -200,7 +195,8 @@ class Run:
     def with_lines(self, count: int) -> Object:
         """The result, with at most so many lines of each log."""
         logs = {pod: last_lines(log, count) for pod, log in self.result["logs"].items() if count}
-        return {**self.result, "logs": logs}
+        lacking_in_1_1 = {"supervised": None, "sources": describe_sources(Sources(), self.inputs)}
+        return {**lacking_in_1_1, **self.result, "logs": logs}
 
     def completing(self, result: Object) -> Object:
         """The result of its finished job, with what has gone with that job's pods."""

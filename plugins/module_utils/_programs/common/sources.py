@@ -80,11 +80,14 @@ def reference(name: str, digest: str) -> str:
 
 def pinned(template: Object, pins: dict[str, str], commit: str | None) -> Object:
     """The pod template with these digests, by image name, and this commit."""
+    if not (pins or commit):
+        return template
     template = copy.deepcopy(template)
     for container in containers_of(template):
-        if container["name"] != SYNC_CONTAINER and container.get("image") in pins:
-            container["image"] = reference(container["image"], pins[container["image"]])
-        if container["name"] == SYNC_CONTAINER and commit:
+        name, syncs = str(container.get("image")), container.get("name") == SYNC_CONTAINER
+        if name in pins and not syncs:
+            container["image"] = reference(name, pins[name])
+        if commit and syncs:
             others = [entry for entry in container.get("env", []) if entry["name"] != COMMIT_VARIABLE]
             container["env"] = [*others, {"name": COMMIT_VARIABLE, "value": commit}]
     return template
