@@ -13,6 +13,7 @@ from ..._kube.client import Client
 from ..._kube.resources import EVENT, POD, Object
 from ..._kube.watch import View, Watcher
 from ..._pods.admission import still_holds
+from ..._pods.diagnosis import Finding
 from ..._pods.queues import entries_among, entry_resource, entry_selector
 from ..._programs.common.causes import AFTERSHOCK_SECONDS, finished_at, is_stranded, is_unreachable
 from ..._programs.common.objects import is_active, is_deleted
@@ -47,6 +48,8 @@ class WaitOptions:
     force_delete: ForceDelete | None = None
     #: Is shown each job at every look, to wake one that Kubernetes has forgotten.
     nudge: Callable[[Observation], None] = lambda _seen: None
+    #: Says why a job that a quota holds up could never fit into it.
+    never_fits: Callable[[Observation, Finding], Finding | None] = lambda _seen, _refusal: None
     #: Is shown each job that ends, while the wait goes on for the others.
     on_end: Callable[[Observation], None] | None = None
 
@@ -288,6 +291,10 @@ class _Wait:
             key: tuple[object, ...] = (seen.job.uid, finding.cause)
             if finding.hopeless_after and self.elapsed(finding.hopeless_after, key):
                 return problem
+            if finding.reason == "QuotaExceeded" and key not in self.disproved:
+                if for_good := self.options.never_fits(seen, finding):
+                    return JobProblem(for_good)
+                self.disproved.add(key)
             if not finding.hopeless or key in self.disproved:
                 continue
             if finding.missing and not self.elapsed(MISSING_SECONDS, key):

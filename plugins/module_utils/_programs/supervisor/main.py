@@ -19,13 +19,13 @@ from functools import partial
 from urllib.error import HTTPError
 
 from ..common.api import NETWORK_ERRORS, Api
-from ..common.causes import BLOCKED, Loss, has_finished_its_work
-from ..common.names import CONTROLLER_UID_LABEL, OWNER_UID_LABEL, ROLE_LABEL, TENSORBOARD_ROLE
-from ..common.objects import Object, index_of, is_active, is_deleted
+from ..common.causes import EVICTED, has_finished_its_work
+from ..common.names import CONTROLLER_UID_LABEL, OWNER_UID_LABEL, ROLE_LABEL, TENSORBOARD_ROLE, WAITING_ANNOTATION
+from ..common.objects import Object, index_of, is_active, is_deleted, true_condition
 from ..common.times import now
 from ..common.verdict import verdict_patch
 from ..judge.model import UndecidedError
-from .blocking import giving_back, is_in_the_way
+from .blocking import giving_back, is_in_the_way, next_look_around
 from .calls import deleting
 from .evidence import EvidenceKeeper
 from .lost_nodes import LostNodes
@@ -57,6 +57,7 @@ class Supervisor:
         self.changed = threading.Event()
         self.noticed: dict[str, Object] = {}
         self.told_to_stop: list[float] = []
+        self.look_around_at = ""
 
     def run(self) -> int:
         # A handler must not touch the event's lock, which the interrupted code may hold.
@@ -98,7 +99,11 @@ class Supervisor:
         has_news = (is_deleted(pod) and is_active(pod)) or (
             has_finished_its_work(pod) and policy and (not index_of(pod) or not policy.has_runner or is_active(pod))
         )
-        if policy and has_news and len(self.noticed) < _MOST_NOTICED:
+        if (
+            policy
+            and (has_news or (is_over_its_limit(pod) and not policy.has_runner))
+            and len(self.noticed) < _MOST_NOTICED
+        ):
             self.noticed.setdefault(pod["metadata"]["uid"], outline(pod))
         self.changed.set()
 
@@ -107,21 +112,26 @@ class Supervisor:
         seen = self.look()
         if seen is None:
             return Decision(exit_code=EXIT_INTERRUPTED)
-        self.evidence.keep_crashes(seen.fresh_pods)
+        evicted = [pod for pod in seen.noticed if is_over_its_limit(pod) and not seen.is_stale(pod)]
+        self.evidence.keep_crashes([*evicted, *seen.fresh_pods])
         self.lost_nodes.note(seen)
         for pod in seen.noticed:
             if is_accounted_for(self.job, seen, pod):
                 del self.noticed[pod["metadata"]["uid"]]
         decision = decide(self.job, seen, partial(self.lost_nodes.inquire, seen))
-        return self.carry_out(self.making_room(seen) or decision if decision.is_shut_out else decision, seen)
+        return self.carry_out(self.making_room(seen) or decision if decision.is_refused else decision, seen)
 
     def making_room(self, seen: Snapshot) -> Decision | None:
         """Where supervisors fill a quota of pods, the younger ones leave. Kubernetes brings them back."""
-        pods = list(map(outline, self.api.each("Pod", f"{ROLE_LABEL},{ROLE_LABEL}!={TENSORBOARD_ROLE}")))
-        if not any(is_in_the_way(pod, pods) for pod in pods if pod["metadata"]["name"] == self.own_pod):
+        own = next((pod for pod in seen.helpers if pod["metadata"]["name"] == self.own_pod), None)
+        if own is None or (seen.now < self.look_around_at and not seen.fresh_pods):
+            return None
+        self.look_around_at = next_look_around(own, seen.now)
+        pods = self.api.each("Pod", f"{ROLE_LABEL},{ROLE_LABEL}!={TENSORBOARD_ROLE}")
+        if not is_in_the_way(self.job, own, pods, seen.now):
             return None
         say("Leaving for a while: the job's pods are refused, and an older job may need this place in the quota")
-        self.record(Decision(ledger=giving_back(self.job, seen, Loss(BLOCKED, time=seen.now))), seen)
+        self.record(giving_back(self.job, seen), seen)
         return Decision([deleting(each["kind"], each) for each in seen.workloads], exit_code=EXIT_INTERRUPTED)
 
     def look(self) -> Snapshot | None:
@@ -153,6 +163,7 @@ class Supervisor:
     def record(self, decision: Decision, seen: Snapshot) -> None:
         job, ledger, outcome = self.job, decision.ledger or seen.ledger, decision.outcome
         loss, notes = ledger.last_loss if ledger.number > seen.ledger.number else None, ledger.annotation
+        notes.update({WAITING_ANNOTATION: decision.obstacle} if decision.obstacle else {})
         if outcome:
             finished = [pod for pod in seen.noticed if has_finished_its_work(pod) and not seen.is_stale(pod)]
             evidence = self.evidence.for_verdict([*finished, *seen.fresh_pods], loss and loss.pod)
@@ -176,6 +187,11 @@ class Supervisor:
             return instead
         say(f"Started {call.body['metadata']['name']}")
         return None
+
+
+def is_over_its_limit(pod: Object) -> bool:
+    """Where its program then exits 0, the kubelet says so only for a moment, and goes on to call the pod Succeeded."""
+    return bool(pod["status"].get("reason") == EVICTED and not true_condition(pod, "DisruptionTarget"))
 
 
 def is_silence(error: Exception) -> bool:

@@ -126,8 +126,10 @@ class Decision:
     nudges: list[Call] = field(default_factory=list)
     #: Whether it waits for time to pass, which no watch reports.
     is_waiting: bool = False
-    #: Whether its pods are refused, and it holds none.
-    is_shut_out: bool = False
+    #: Whether a pod that the job needs is refused.
+    is_refused: bool = False
+    #: To record with a ledger that ends a blocked attempt: what blocked it.
+    obstacle: str = ""
     #: None to carry on.
     exit_code: int | None = None
 

@@ -15,7 +15,7 @@ from ..common.verdict import FAILED, SUCCEEDED, Outcome, Verdict
 from ..judge.model import Case, Replica
 from ..judge.ruling import judge
 from ..judge.success import has_sidecars_left, has_succeeded, is_finishing
-from .blocking import giving_back, is_refused, lacks_pods, obstacle
+from .blocking import refusal_deadline, unblocking
 from .calls import deleting, expiring, halting_all, nudging_all
 from .model import EXIT_FAILED, EXIT_INTERRUPTED, Assignment, Call, Decision, Snapshot, role_of
 from .pinning import keeping_sources
@@ -62,14 +62,15 @@ def _run(job: Assignment, seen: Snapshot, inquire: Inquiry) -> Decision:
         return Decision(ledger=ruling.ledger, outcome=ruling.outcome, is_waiting=True)
     if seen.is_suspended:
         return Decision(halting_all(seen.workloads), exit_code=EXIT_INTERRUPTED)
-    if loss := obstacle(seen, replicas):
-        return Decision(ledger=giving_back(job, seen, loss))
+    if blocked := unblocking(job, seen, replicas):
+        return blocked
+    deadline = refusal_deadline(seen, replicas)
     decision, lingering = run_replicas(job, seen, replicas), list(filter(has_sidecars_left, replicas))
     return replace(
         decision,
         calls=[*decision.calls, *_stopping_sidecars(lingering, seen.now)],
-        is_waiting=decision.is_waiting or bool(lingering) or lacks_pods(replicas),
-        is_shut_out=not seen.fresh_pods and is_refused(seen, replicas),
+        is_waiting=decision.is_waiting or bool(lingering) or seen.now <= (deadline or ""),
+        is_refused=seen.now > (deadline or "~"),
     )
 
 
