@@ -96,14 +96,16 @@ class Delegated:
         claimed = self.claimed
         if self.job.verdict or self.job.is_supervised or claimed.reason == "DeadlineExceeded":
             return None, None
-        is_held_up = any(is_active(pod) and finished_at(pod) for pod in self._newest.values())
+        is_held_up = any(map(_is_held_up, self._newest.values()))
         if not (claimed.finished or is_held_up):
             return None, None
         ledger = Ledger(stalls=self.job.ledger.stalls if self.job.ledger else 0)
         ruling = judge(Case(self._replicas(), ledger, now(), resumes=False))
         outcome, loss = (ruling.outcome, ruling.ledger.last_loss) if ruling else (None, None)
         if not claimed.finished:
-            is_final = outcome and (outcome.phase == SUCCEEDED or (loss and loss.cause == CRASHED))
+            running = {pod["metadata"]["name"] for pod in self.pods if is_active(pod)}
+            unseen_crash = loss and loss.cause == CRASHED and loss.pod in running
+            is_final = outcome and (outcome.phase == SUCCEEDED or unseen_crash)
             return (outcome, loss) if is_final else (None, None)
         if claimed.phase == SUCCEEDED and loss and loss.cause == causes.UNKNOWN:
             return _UNCONFIRMED, None
@@ -213,6 +215,13 @@ def _loss(pod: Object) -> Loss | None:
         return loss_of(pod) or Loss(NODE_LOST, pod["metadata"]["name"], pod["spec"].get("nodeName"))
     loss = None if _is_in_doubt(pod) else loss_of(pod)
     return (causes.last_restart(pod) or loss) if loss and loss.cause == DELETED else loss
+
+
+def _is_held_up(pod: Object) -> bool:
+    """By a sidecar that runs on, or by one that has failed, for which its controller would train again."""
+    if is_active(pod):
+        return finished_at(pod) is not None
+    return pod["status"].get("phase") == FAILED and causes.has_finished_its_work(pod)
 
 
 def _is_in_doubt(pod: Object) -> bool:

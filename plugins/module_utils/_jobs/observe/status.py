@@ -14,7 +14,7 @@ from ..._kube.resources import Object, dig
 from ..._pods.diagnosis import Finding, container_statuses, diagnose, diagnose_creation, exit_finding, restart_count
 from ..._pods.queues import ENTRY_SECONDS, QueueEntry
 from ..._pods.single_node import volume_of
-from ..._programs.common.causes import CRASHED, NODE_LOST, has_finished_its_work, is_unreachable, loss_of
+from ..._programs.common.causes import BLOCKED, CRASHED, NODE_LOST, has_finished_its_work, is_unreachable, loss_of
 from ..._programs.common.ledger import MOST_STALLS, Ledger
 from ..._programs.common.names import PRIORITY_LABEL, SUPERVISOR_ROLE, TENSORBOARD_ROLE, WAITING_ANNOTATION
 from ..._programs.common.objects import attempt_of, is_active, is_deleted
@@ -237,6 +237,11 @@ class Observation:
         return replace(finding, cause=". ".join([finding.cause.rstrip(". "), *facts])) if facts else finding
 
     def _general_finding(self, pod: Object) -> Finding | None:
+        ending = {} if pod["status"].get("reason") else self._ending(pod)
+        if ending.get("exitCode") or ending.get("reason") == "OOMKilled":  # Whatever its sidecars and its phase say.
+            return exit_finding(
+                f"pod {pod['metadata']['name']}", self.job.main_container(pod), ending, restart_count(pod)
+            )
         finding = diagnose(pod, self.events)
         for container in container_statuses(pod) if self.state.phase == FAILED else []:
             # The kill that ends a crash loop is not its cause.
@@ -302,6 +307,9 @@ class Observation:
             return state.reason, printable(f"{state.message.rstrip('.') or state.reason}. {gone}")
         loss = self.ledger.last_loss
         if loss and state.phase in (PENDING, RUNNING) and not (self.started or state.reason or state.resizing):
+            if loss.cause == BLOCKED:
+                cause = dig(self.job.anchor, "metadata", "annotations", WAITING_ANNOTATION)
+                return BLOCKED, printable(f"{loss}{f': {cause}' if cause else ''}. It tries again.")
             return "Resuming", printable(f"{loss}, and it starts again.")
         return state.reason, printable(state.message)
 

@@ -9,7 +9,7 @@ from contextlib import suppress
 from ..._core.errors import KubetrainError
 from ..._kube.client import ignoring
 from ..._kube.resources import POD
-from ..._programs.common.objects import is_active, is_deleted
+from ..._programs.common.objects import is_deleted
 from ..._programs.common.times import later, now
 from ..observe.logs import with_logs
 from ..observe.status import Observation
@@ -28,7 +28,7 @@ def conclude(converger: Converger, seen: Observation, secrets: Collection[str]) 
     if not store_verdict(client, seen, secrets):
         return
     pods = [pod for pod in seen.present if seen.trains(pod) and not is_deleted(pod)]
-    if not (job.is_supervised or job.is_over) and any(map(is_active, pods)):
+    if not (job.is_supervised or job.is_over):  # Its controller would wait for a sidecar, or train again for one.
         with suppress(KubetrainError):
             converger.suspended(job.name, False, job.uid)
     ttl = job.record.identity.get("ttl_seconds_after_finished") if job.record else None
