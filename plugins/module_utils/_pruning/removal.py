@@ -19,6 +19,7 @@ from .._data.permissions import as_permitted_user
 from .._data.session import Session, in_loader
 from .._jobs.listing import ListedRun, Selection
 from .._jobs.model.output import RUNS_FOLDER
+from .._jobs.reconcile.quota import unless_over_quota
 from .._jobs.reconcile.removal import remove
 from .._jobs.runs.holds import Place
 from .._jobs.runs.run import PRUNING_ANNOTATION, RETIRED_ANNOTATION, Run
@@ -79,7 +80,9 @@ class Pruning:
         self._require_records([entry for entry in entries if entry.claim])
         for entry in entries:
             self._remove_job(entry)
-            if entry.run and entry.claim:
+            if entry.run and entry.claim and not entry.run.stored:
+                self._warn_of_folder(entry.run)
+            elif entry.run and entry.claim:
                 self._mark(entry.run, RETIRED_ANNOTATION, now())
             self._forget(entry, with_record=entry.claim is None)
 
@@ -98,13 +101,14 @@ class Pruning:
         if newest := [entry.run for entry in unsearched(found.entries) if entry.run and entry.run.claim == claim]:
             known = {entry.result["run_name"] for entry in found.entries}
             unknown = sorted(set(session.ask("names", folder=RUNS_FOLDER)["names"]) - known)
-            for run in newest:
-                record_lost(self.client, run, unknown)
-            raise _OutdatedError
+            with unless_over_quota():  # A later prune finds those folders.
+                for run in newest:
+                    record_lost(self.client, run, unknown)
+                raise _OutdatedError
         entries = [each for each in filter(self._loses_folder, found.doomed) if each.run and each.run.claim == claim]
         self._require_records(entries)
         needs, read_at = None, -math.inf
-        for entry in entries:
+        for entry in (entry for entry in entries if entry.run and entry.run.stored):
             assert entry.run is not None
             marked = None if entry.run.is_being_pruned else self._mark(entry.run, PRUNING_ANNOTATION, "true")
             if needs is None or time.monotonic() - read_at > _FRESH_SECONDS:
@@ -117,18 +121,47 @@ class Pruning:
             self._remove_job(entry)
             session.ask("remove", path=entry.run.folder)
             self._forget(entry, with_record=True)
+        unrecorded = [entry for entry in entries if entry.run and not entry.run.stored]
+        self._require_records(unrecorded)  # The others may have made room.
+        for entry in unrecorded:
+            self._remove_unrecorded(entry, session, links)
+
+    def _remove_unrecorded(self, entry: ListedRun, session: Session, links: Links) -> None:
+        """It can be neither marked nor held, so what others need is read both before its job goes and after."""
+        assert entry.run is not None
+
+        def is_needed() -> bool:
+            needs = Needs(self.client, True, links)
+            return bool(needs.served(entry) or needs.mounted(entry))
+
+        if is_needed():
+            raise _OutdatedError
+        self._remove_job(entry)
+        if is_needed():
+            self._warn_of_folder(entry.run)
+        else:
+            session.ask("remove", path=entry.run.folder)
+        self._forget(entry, with_record=True)
+
+    def _warn_of_folder(self, run: Run) -> None:
+        self.task.warn(
+            f"The run {run.run_name} cannot be recorded, because a ResourceQuota has no room for its ConfigMap. Its"
+            f" folder {run.claim}:{run.folder} stays, but no later prune will reach it."
+        )
 
     def _require_records(self, entries: Sequence[ListedRun]) -> None:
-        """Only a record can be marked, and it must tell how its job ended."""
+        """Only a record can be marked, and it must tell how its job ended. One that a quota refuses is done without."""
         lagging = [
             entry.seen
             for entry in entries
             if entry.seen and entry.run and not entry.run.is_being_pruned
             if not is_recorded(Run.read(entry.run.stored) if entry.run.stored else None, entry.seen.job, finished=True)
         ]
+        written = []
         for seen in lagging:
-            record_run(self.client, seen)
-        if lagging:
+            with unless_over_quota():
+                written.append(record_run(self.client, seen))
+        if written:
             raise _OutdatedError
 
     def _mark(self, run: Run, key: str, value: str) -> Run:

@@ -4,7 +4,6 @@
 from __future__ import annotations
 
 import time
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -13,23 +12,22 @@ from ..._core.errors import KubetrainError
 from ..._core.secrets import secrets_in
 from ..._core.task import Result, Task
 from ..._kube.client import Client
-from ..._kube.resources import dig
-from ..._pods.templates import template_gpus
-from ..._programs.common.objects import is_active
 from ..._programs.common.verdict import INTERRUPTED
 from ..model.intent import Intent
-from ..model.state import FAILED, PENDING
-from ..model.workload import Decides, Restarts
+from ..model.state import FAILED
 from ..observe.delegated import UNCONFIRMED
 from ..observe.logs import job_secrets
 from ..observe.looking import observe
 from ..observe.status import Observation
 from ..observe.volumes import with_claims
 from ..observe.wait import Report, WaitOptions, wait_for_jobs
+from ..reconcile.account import forget_refusals, has_own_account, is_without_account
 from ..reconcile.converge import Converged, Converger
 from ..reconcile.ending import conclude
+from ..reconcile.giving_back import free_gpus
 from ..reconcile.nudging import Nudger
 from ..reconcile.plan import Action
+from ..reconcile.quota import never_fits
 from ..reconcile.removal import force_delete_stranded
 from ..runs.run import Run
 from ..runs.store import find_run, record_run
@@ -49,7 +47,7 @@ def report_job(
     if done and outcome.action is Action.NONE:
         result |= {"changed": True, "action": done.value}
     if report.obstacle and intent:
-        said, freed = _free_gpus(converger, intent, report)
+        said, freed = free_gpus(converger, intent, report.seen, report.obstacle)
         report = replace(report, failure=f"{report.failure}{said}")
         if freed:
             result |= {"changed": True, **({"action": Action.PATCHED.value} if outcome.action is Action.NONE else {})}
@@ -96,21 +94,26 @@ def _follow(
     task: Task, converger: Converger, intent: Intent[Any] | None, outcome: Converged, options: WaitOptions
 ) -> tuple[Report, Action | None]:
     """Observes the run through its interruptions. Returns the last report, and what it did on the way."""
-    began, whole, done = time.monotonic(), options, None
+    began, whole, done, has_asked_again = time.monotonic(), options, None, False
     while True:
         try:
             report = _observe(task, converger.client, intent, outcome, options)
         except KubetrainError as error:
             raise KubetrainError(f"{error} The job itself is not affected.") from None
-        seen, lacks_account = report.seen, report.obstacle and report.obstacle.finding.reason == "Forbidden"
+        seen, lacks_account = report.seen, is_without_account(report)
         conclude(converger, seen, set(secrets_in(intent.identity)) if intent else job_secrets(seen.job))
         goes_on = intent and (lacks_account or (intent.resumes and seen.is_resumable))
         if not (intent and goes_on) or intent.live.suspended or task.check_mode:
             return report, done
         task.progress(f"{seen.job}: {seen.explanation[1]}{' Resuming.' * (not lacks_account)}")
         outcome = converger.resumed(intent)
-        if outcome.job is None or (outcome.job.uid == seen.job.uid and not (lacks_account and outcome.restored)):
+        # Another job's task may have put the shared account back since this supervisor was refused.
+        asks_again = lacks_account and (outcome.restored or not (has_asked_again or has_own_account(intent)))
+        if outcome.job is None or (outcome.job.uid == seen.job.uid and not asks_again):
             return report, done
+        if asks_again:
+            has_asked_again = True
+            forget_refusals(converger.client, outcome.job)
         done = outcome.action if outcome.action in (Action.RESUMED, Action.PATCHED) else done
         options = whole.after(time.monotonic() - began)
 
@@ -125,6 +128,7 @@ def _observe(
         if task.check_mode
         else replace(options, force_delete=partial(force_delete_stranded, client), nudge=Nudger(client))
     )
+    options = replace(options, never_fits=partial(never_fits, client, intent)) if intent else options
     if not (job.state.phase == FAILED or (task.params["wait"] and (job.state.finished or not task.check_mode))):
         is_new = outcome.action in (Action.CREATED, Action.REPLACED, Action.RESUMED)
         seen = Observation(job) if is_new else observe(client, [job])[job.uid]
@@ -137,26 +141,3 @@ def _observe(
     options = replace(options, until="suspended") if task.params["state"] == "suspended" else options
     (report,) = wait_for_jobs(client, [job], options, task.progress)
     return report
-
-
-def _free_gpus(converger: Converger, intent: Intent[Any], report: Report) -> tuple[str, bool]:
-    """Suspends a job whose pods hold GPUs for one that cannot start. Returns what to say, and whether it did."""
-    seen, job = report.seen, report.seen.job
-    held = sum(template_gpus(pod) for pod in seen.present if is_active(pod) and pod["spec"].get("nodeName"))
-    if not held:
-        return "", False
-    gpus = f"{held} GPU{'s' * (held != 1)}"
-    leader = next(group for group in job.kind.framework.workload(intent).groups if group.role == job.deciding_role)
-    stuck = report.obstacle.pod if report.obstacle else None
-    all_are_needed = leader.decides is Decides.ALL and leader.restarts is Restarts.TOGETHER
-    # Pods that do not need each other have work of their own, and so may a leader that runs.
-    is_awaited = seen.is_leader_stuck and (leader.hosts or leader.decides is Decides.FIRST)
-    if stuck and not seen.trains(stuck):  # Nothing could end it, but a training that has got far is left to run.
-        is_in_vain = not seen.ledger.staffed
-    else:
-        is_in_vain = is_awaited or (all_are_needed and dig(stuck, "status", "phase") == PENDING)
-    if is_in_vain:
-        with suppress(KubetrainError):
-            converger.suspended(job.name, False, job.uid)
-            return f" It was suspended to free its {gpus}, and the next run of this task resumes it.", True
-    return f" Its pods hold {gpus} meanwhile; state: suspended or absent frees them.", False

@@ -8,9 +8,12 @@ from typing import Any
 from ..._core.errors import KubetrainError
 from ..._core.yaml_text import as_yaml
 from ..._kube.client import Client, ignoring
-from ..._kube.resources import ROLE, ROLE_BINDING, SERVICE_ACCOUNT, Object
-from ..._programs.common.names import SUPERVISOR_ACCOUNT
+from ..._kube.resources import POD, ROLE, ROLE_BINDING, SERVICE_ACCOUNT, Object
+from ..._programs.common.names import CONTROLLER_UID_LABEL, SUPERVISOR_ACCOUNT
+from ..._programs.common.objects import is_active
 from ..model.intent import Intent
+from ..model.job import Job
+from ..observe.wait import Report
 
 
 def account_objects(namespace: str, name: str = SUPERVISOR_ACCOUNT) -> list[Object]:
@@ -46,7 +49,7 @@ class NoAccountError(KubetrainError):
 
 def missing_account(client: Client, intent: Intent[Any]) -> list[Object]:
     """What must be created for the supervisor to run. Refuses, with the remedy, where the user may not create it."""
-    if intent.helpers.supervisor_service_account or _account_is_ready(client, intent.namespace):
+    if has_own_account(intent) or _account_is_ready(client, intent.namespace):
         return []
     if all(client.allowed("create", resource, intent.namespace) for resource in (ROLE, ROLE_BINDING, SERVICE_ACCOUNT)):
         return account_objects(intent.namespace)
@@ -57,6 +60,23 @@ def missing_account(client: Client, intent: Intent[Any]) -> list[Object]:
         f" or ask an administrator to run `kubectl apply -f` once on:\n{manifests}",
         admin_yaml=manifests,
     )
+
+
+def has_own_account(intent: Intent[Any]) -> bool:
+    return bool(intent.helpers.supervisor_service_account)
+
+
+def is_without_account(report: Report) -> bool:
+    """Whether a wait has ended because the job's supervisor is refused."""
+    return report.obstacle is not None and report.obstacle.finding.reason == "Forbidden"
+
+
+def forget_refusals(client: Client, job: Job) -> None:
+    """Once the account is back: the job's ended supervisors would go on saying that it is missing."""
+    pods = client.list(POD, job.namespace, f"{CONTROLLER_UID_LABEL}={job.uid}").items if job.is_supervised else []
+    with ignoring(403):
+        for pod in (pod for pod in pods if not is_active(pod)):
+            client.delete(POD, pod, "Background")
 
 
 def _account_is_ready(client: Client, namespace: str) -> bool:

@@ -4,7 +4,7 @@
 from __future__ import annotations
 
 import time
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 
 from ..._core.errors import ApiError, KubetrainError
@@ -38,6 +38,7 @@ from .companions import holder_of_name
 from .expectations import unmet
 from .lookup import find_job
 from .plan import Plan
+from .quota import unless_over_quota
 from .removal import active_pods_of_name, await_leftovers, await_suspension, remove
 
 #: After this, a supervisor may have run the whole job, and a Job that came late would run it again.
@@ -86,7 +87,9 @@ class Application:
                 self.job = patch_anchor(client, self._existing, write)
             case RecordRun():
                 is_leaving = self.job is self._plan.before
-                record_run(client, look_at(client, self._existing), last=is_leaving)
+                # While a job stays it holds its own outcome, and its task warns of the missing record.
+                with nullcontext() if is_leaving else unless_over_quota():
+                    record_run(client, look_at(client, self._existing), last=is_leaving)
                 return False
             case RemoveAnchor():
                 remove(client, self._existing, self._timeout, self._progress)

@@ -5,20 +5,24 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from ..._core.errors import ApiError, KubetrainError
+from ..._core.errors import ApiError, KubetrainError, UnreachableError
 from ..._kube.client import Client
-from ..._kube.resources import Object, resource_of
+from ..._kube.resources import CONFIG_MAP, Object, resource_of
 from ..._pods.admission import temporary_name
 from ..._pods.templates import merge_template
 from ..model.job import Job
+from ..model.output import folder_of
 from ..model.reading import RUN_SUFFIX
+from ..model.state import SUCCEEDED
 from ..model.writes import Create, CreateAnchor, Own, Patch, PatchAnchor, RecordRun, RemoveAnchor, RequireData
-from ..runs.store import require_rights
+from ..runs.run import record_name
+from ..runs.store import find_run, require_rights
 from .apply import patch_anchor
 from .companions import holder_of_name
 from .expectations import unmet
 from .fitting import Fitting
 from .plan import Plan
+from .quota import unless_over_quota
 
 
 def try_plan(client: Client, plan: Plan, check_mode: bool) -> tuple[Plan, Job | None]:
@@ -32,7 +36,7 @@ def try_plan(client: Client, plan: Plan, check_mode: bool) -> tuple[Plan, Job | 
                 plan, warnings=[*plan.warnings, *(f"Unless an earlier task loads it: {x}" for x in problems)]
             )
     if RecordRun() in plan.writes:
-        require_rights(client, plan.owner.title(client.namespace))
+        plan = _try_recording(client, plan)
     fitting, job = Fitting(client, plan.followed_claims), plan.before
     writes = [Own(fitting.fit_companion(write.manifest)) if isinstance(write, Own) else write for write in plan.writes]
     later = plan.rendered.later if plan.rendered else ()
@@ -51,6 +55,36 @@ def try_plan(client: Client, plan: Plan, check_mode: bool) -> tuple[Plan, Job | 
         elif isinstance(write, CreateAnchor) or (isinstance(write, PatchAnchor) and (write.tried or check_mode)):
             job = _try_anchor(client, plan, job, write)
     return replace(plan, writes=writes, warnings=[*plan.warnings, *fitting.warnings]), job
+
+
+def _try_recording(client: Client, plan: Plan) -> Plan:
+    """A job that cannot be recorded is still removed. But a task that only replaces it must not forget a model."""
+    job, writes, refusals = plan.before, list(plan.writes), list[str]()
+    try:
+        require_rights(client, plan.owner.title(client.namespace))
+        if not (job and job.output and job.run_name and RemoveAnchor() in writes) or find_run(client, job):
+            return plan
+        with unless_over_quota(refusals.append):
+            metadata = {"name": temporary_name(record_name(job.run_name)), "namespace": client.namespace}
+            client.create(CONFIG_MAP, CONFIG_MAP.manifest(metadata), dry_run=True)
+            return plan
+    except KubetrainError as error:
+        if plan.found or isinstance(error, UnreachableError):
+            raise
+        refusals.append(str(error).rstrip("."))
+    assert job and job.output and job.run_name
+    writes.remove(RecordRun())
+    if plan.found and plan.found.workload.placement.run_name == job.run_name:  # The new job carries the run on.
+        return replace(plan, writes=writes)
+    fact = f"The run {job.run_name} of {job} cannot be recorded: {refusals[0]}."
+    if plan.found and job.state.phase == SUCCEEDED:
+        raise KubetrainError(
+            f"{fact} Only its job knows of its model, so that was not replaced. Make room with job_prune and"
+            " delete_outputs, or ask for more quota, or remove the job with state: absent."
+        )
+    folder = f"{job.output.claim}:{folder_of(job.run_name)}"
+    warning = f"{fact} Its folder {folder} stays, but no task will answer from it, resume it or prune it."
+    return replace(plan, writes=writes, warnings=[*plan.warnings, warning])
 
 
 def _try_anchor(client: Client, plan: Plan, job: Job | None, write: CreateAnchor | PatchAnchor) -> Job:

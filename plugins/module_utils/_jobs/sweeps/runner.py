@@ -12,6 +12,7 @@ from typing import TypeVar
 
 from ..._core.errors import KubetrainError
 from ..._kube.resources import CLAIM, POD
+from ..._pods.diagnosis import Finding
 from ..._programs.common.names import JOB_LABEL, SWEEP_LABEL
 from ..._programs.common.objects import is_active
 from ..listing import jobs_by_backend
@@ -23,13 +24,16 @@ from ..observe.logs import job_secrets, with_logs
 from ..observe.looking import look_at, observe
 from ..observe.status import Observation
 from ..observe.wait import Report, WaitOptions, wait_for_jobs
+from ..reconcile.account import forget_refusals, has_own_account, is_without_account
 from ..reconcile.companions import wanted_companions
 from ..reconcile.converge import Converged, Converger
 from ..reconcile.discovery import NewJob, as_far_as_it_applies
 from ..reconcile.ending import conclude
+from ..reconcile.giving_back import free_gpus
 from ..reconcile.nudging import Nudger
 from ..reconcile.past import Past
 from ..reconcile.plan import Action, metadata_patch
+from ..reconcile.quota import never_fits, unless_over_quota
 from ..reconcile.removal import force_delete_stranded
 from ..reconcile.rerun import decide_run
 from ..reconcile.resumption import bookmarked_jobs
@@ -57,6 +61,7 @@ class Sweep:
         self._nudge = Nudger(self._client)
         #: The UIDs of dropped jobs that will never run, and so take no place.
         self._stuck: set[str] = set()
+        self._has_asked_again = False
 
     def __str__(self) -> str:
         return f"sweep {self._client.namespace}/{self.name}"
@@ -112,22 +117,56 @@ class Sweep:
             nudge=self._nudge,
             on_end=self._take,
         )
+        for trial in self.trials[:1]:  # The points differ only in their variables.
+            options = replace(options, never_fits=partial(self._never_fits, trial))
         while jobs := self._running(with_dropped=self._has_backlog):
             reports = wait_for_jobs(
                 self._client, jobs, options.after(time.monotonic() - began), self._converger.progress, self._ends_round
             )
             for report in reports:
                 self._take(report.seen)
+            is_restored = self._restore_account(reports)
             for report in (report for report in reports if report.failure and not report.seen.state.finished):
                 if report.seen.job.name in self.dropped and not report.timed_out:
                     self._stuck.add(report.seen.job.uid)
-                else:
-                    raise KubetrainError(f"{report.failure}\nThe next run of this task carries {self} on.")
-            if options.until != "finished" and not any(report.seen.state.finished for report in reports):
+                elif not (is_restored and is_without_account(report)):
+                    said = self._free_gpus(report)
+                    raise KubetrainError(f"{report.failure}{said}\nThe next run of this task carries {self} on.")
+            if options.until != "finished" and not (is_restored or any(each.seen.state.finished for each in reports)):
                 return
             if options.timeout and time.monotonic() - began >= options.timeout and self._has_backlog:
                 raise KubetrainError(f"{self} is not done after wait_timeout ({options.timeout} s). Run it again.")
             self._start(all_at_once=False)
+
+    def _never_fits(self, trial: Trial, seen: Observation, refusal: Finding) -> Finding | None:
+        return None if seen.job.name in self.dropped else never_fits(self._client, trial.intent, seen, refusal)
+
+    def _restore_account(self, reports: Sequence[Report]) -> bool:
+        """Whether the supervisors' account had gone missing, and may be back, by this task or by another."""
+        names = (report.seen.job.name for report in reports if is_without_account(report))
+        trial = next((self._by_name[name] for name in names if name not in self.dropped), None)
+        if trial is None or has_own_account(trial.intent):
+            return False
+        if self._converger.resumed(trial.intent).restored:
+            trial.act(Action.PATCHED)
+        elif self._has_asked_again:
+            return False
+        self._has_asked_again = True
+        for job in self._running(with_dropped=False):
+            forget_refusals(self._client, job)
+        return True
+
+    def _free_gpus(self, report: Report) -> str:
+        """What keeps one point from starting keeps the others too."""
+        if report.obstacle is None:
+            return ""
+        stuck = self._by_name[report.seen.job.name]
+        others = [job for job in self._running(with_dropped=False) if job.uid != report.seen.job.uid]
+        alike = list(observe(self._client, others).values())
+        said, suspended = free_gpus(self._converger, stuck.intent, report.seen, report.obstacle, alike)
+        for name in suspended:
+            self._by_name[name].act(Action.PATCHED)
+        return said
 
     def suspend_dropped(self) -> None:
         unfinished = [job for job in self.dropped.values() if not (job.state.finished or job.being_deleted)]
@@ -141,6 +180,7 @@ class Sweep:
             outcome = change(replace(self._converger, kind=job.kind, requested=job.backend.name), job)
             self.other_actions |= {} if outcome.action is Action.NONE else {job.name: outcome.action}
             self.dropped[job.name] = outcome.job or job
+            self.warnings += outcome.warnings
 
         self._each(apply, jobs)
 
@@ -235,12 +275,17 @@ class Sweep:
 
     def _record(self, trials: Sequence[Trial]) -> None:
         """The scores must outlast the pods, which go with their nodes."""
+        unrecorded = (
+            f"A ResourceQuota has no room for the records of {self}, which are ConfigMaps. Make room, and run the task"
+            " again before its jobs are deleted."
+        )
 
         def record(trial: Trial) -> None:
             assert trial.seen is not None
             seen, job = trial.seen, trial.seen.job
             if job.output and not is_recorded(trial.run, job, seen.state.finished):
-                trial.run = record_run(self._client, seen)
+                with unless_over_quota(lambda _why: self.warnings.append(unrecorded)):
+                    trial.run = record_run(self._client, seen)
             conclude(self._converger, seen, job_secrets(job))
 
         self._each(record, [] if self._converger.check_mode else trials)
@@ -267,6 +312,8 @@ def _is_outdated(seen: Observation, trial: Trial) -> bool:
         return True
     if job.state.finished:
         return False
+    if job.is_supervised and any(not is_active(pod) for pod in seen.present if not seen.trains(pod)):
+        return True  # Its account may have gone.
     if intent.live.suspended:
         return job.state.phase != SUSPENDED or any(is_active(pod) for pod in seen.present if seen.trains(pod))
     return bool(wanted_companions(job.kind.connected(intent, job.backend, Placement(job.run_name))))
