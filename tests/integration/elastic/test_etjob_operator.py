@@ -271,14 +271,14 @@ def test_new_workers_are_pinned_to_the_launchers_commit(tasks, namespace):
     namespace.create(
         {"apiVersion": "v1", "kind": "Pod", "metadata": {**template["metadata"], "name": "l"}, "spec": spec}
     )
-    synced = {"name": "sync", "state": {"terminated": {"exitCode": 0, "message": "abc123"}}}
+    synced = {"name": "sync", "state": {"terminated": {"exitCode": 0, "message": "abc12" * 8}}}
     namespace.patch("pod", "l", {"status": {"initContainerStatuses": [synced]}}, "status")
 
     tasks.ok("etjob_scale", name="et", workers=2)
 
     worker = operator.job["spec"]["etReplicaSpecs"]["worker"]["template"]
     source = {"fieldRef": {"fieldPath": "metadata.annotations['kubetrain.io/commit']"}}
-    assert worker["metadata"]["annotations"]["kubetrain.io/commit"] == "abc123"
+    assert worker["metadata"]["annotations"]["kubetrain.io/commit"] == "abc12" * 8
     assert {"name": "KUBETRAIN_SYNC_COMMIT", "valueFrom": source} in worker["spec"]["initContainers"][0]["env"]
 
 
