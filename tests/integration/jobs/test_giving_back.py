@@ -89,7 +89,7 @@ def test_points_that_each_need_all_the_gpus_take_turns(tasks, namespace, image):
 @pytest.mark.timeout(1200)
 @pytest.mark.xdist_group("gpus")
 def test_jobs_that_each_hold_a_part_of_the_gpus_all_train_with_no_task_waiting(tasks, namespace, image):
-    for name, room in {"a": 2, "b": 3, "c": 4, "d": 4}.items():  # So they hold 2, 1, 1 and none.
+    for name, room in {"a": 2, "b": 3, "c": 4, "d": 4}.items():  # So that none gets all four.
         set_quota(namespace, {GPUS: room})
         tasks.ok("torchjob", name=name, **meeting(image, 4, gpus=1))
         eventually(lambda room=room: len(trainers(namespace)) == room, "the job to take what is free")

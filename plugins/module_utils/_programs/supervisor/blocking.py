@@ -27,7 +27,8 @@ REFUSED_SECONDS = 15
 PODS_AT_A_TIME, BUSY_SECONDS = 500, 600
 #: A later task of the playbook may still make a missing Secret, or push the image.
 BROKEN_SECONDS = 120
-FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 10, 300
+#: A quota may have room soon. What is broken waits for a person.
+FIRST_PAUSE_SECONDS, FIRST_PAUSE_IF_BROKEN, LONGEST_PAUSE_SECONDS = 10, 60, 300
 #: How long a supervisor whose pods are refused keeps its place while other jobs train.
 STAY_SECONDS = 1800
 _NEVER_STARTS = ("InvalidImageName", "ErrImageNeverPull")
@@ -67,7 +68,7 @@ def giving_back(job: Assignment, seen: Snapshot, broken: Object | None = None) -
     """Each job pauses for another time, so that one of them finds the quota free."""
     in_a_row = len(list(takewhile(lambda attempt: attempt.cause == BLOCKED, reversed(seen.ledger.ended))))
     share = 0.5 + zlib.crc32(f"{job.uid}{seen.ledger.number}".encode()) % 1000 / 1000
-    pause = share * min(FIRST_PAUSE_SECONDS << in_a_row, LONGEST_PAUSE_SECONDS)
+    pause = share * min((FIRST_PAUSE_IF_BROKEN if broken else FIRST_PAUSE_SECONDS) << in_a_row, LONGEST_PAUSE_SECONDS)
     loss, cause = Loss(BLOCKED, time=seen.now), "Kubernetes refused to create it, as under a full ResourceQuota"
     if broken:
         loss, cause = loss._replace(pod=broken["metadata"]["name"], node=broken["spec"].get("nodeName")), _fault(broken)
