@@ -59,7 +59,7 @@ class Job:
     #: With the runner, or as an image's entrypoint.
     command: str = _one_of("string", "entrypoint")
     sigterm: str = _one_of("exits-0", "exits-143", "ignores")
-    #: What a program does when it has lost a peer that it needs. It exits 0 only if that peer was told to stop.
+    #: What a program does when it has lost a peer that it needs. It exits 0 only if that peer was taken away.
     alone: str = _one_of("crashes", "hangs", "exits-0")
     sidecar: str = _one_of("none", "stays")
     backoff_limit: str = _one_of("1", "0", "3")

@@ -44,6 +44,10 @@ class Sandbox:
         return any(process.is_running for process in self.processes.values())
 
     @property
+    def is_over_its_limit(self):
+        return bool(self.verdict) and not self.disrupted_at
+
+    @property
     def restarts_in_place(self):
         return self.pod["spec"].get("restartPolicy", "Always") == "Always" and not self.is_stopping
 

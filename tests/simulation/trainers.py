@@ -33,6 +33,10 @@ class Trainer(Process):
         return not self.node.is_reachable or self.node.returns > self.returns
 
     @property
+    def was_taken_away(self):
+        return self.was_told and not self.sandbox.is_over_its_limit
+
+    @property
     def holds_a_gpu(self):
         return self.is_running and self.node.is_reachable
 
@@ -97,7 +101,7 @@ class Trainer(Process):
 
     def _lose(self, peer, seconds):
         if not self.missed and self.job.alone != "hangs":
-            code = 0 if self.job.alone == "exits-0" and peer.was_told and self._reaches(peer) else 1
+            code = 0 if self.job.alone == "exits-0" and peer.was_taken_away and self._reaches(peer) else 1
             self.clock.after(seconds, self._end, "abandoned", code, "misses a peer")
         self.missed = self.missed or peer
 
