@@ -22,7 +22,7 @@ rules:
   - apiGroups: [apps.kubedl.io]
     resources: [crons]
     verbs: [get, list, watch, create, patch, delete]
-  # Jobs of several roles in a queue, why a queued job waits, and holding it.
+  # The jobset backend, why a queued job waits, and holding it.
   - apiGroups: [jobset.x-k8s.io]
     resources: [jobsets]
     verbs: [get, list, watch, create, patch, delete]
@@ -44,10 +44,10 @@ rules:
     resources: [deployments]
     verbs: [get, create, delete]
   # Progress, and the cause of a failure. Pods are created only as dry runs, to try them before a job is made,
-  # and deleted only when a lost node keeps them.
+  # patched only to change the priority of a queued job that runs, and deleted only when a lost node keeps them.
   - apiGroups: [""]
     resources: [pods]
-    verbs: [list, watch, create, delete]
+    verbs: [list, watch, create, patch, delete]
   - apiGroups: [""]
     resources: [events]
     verbs: [list, watch]
@@ -68,7 +68,7 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: awx-training}
 subjects:
   - {kind: ServiceAccount, name: awx-training}
 ---
-# The account of the pod that supervises a job with several roles, or ends a schedule, on the native backend.
+# The account of the pod that supervises a job, or ends a schedule, on the native backend.
 apiVersion: v1
 kind: ServiceAccount
 metadata:

@@ -36,7 +36,7 @@ class TFJob:
         return self.namespace.live_pods(f"kubetrain.io/role={role}")
 
     def training_pods(self):
-        return self.namespace.live_pods("kubetrain.io/role notin (supervisor,tensorboard)")
+        return self.namespace.live_pods("kubetrain.io/role notin (supervisor,keeper,tensorboard)")
 
     def end(self, job, role, code=0, index=0):
         (pod,) = (p["name"] for p in job["pods"] if (p["role"], p["index"], p["phase"]) == (role, index, "Running"))

@@ -8,14 +8,16 @@ from contextlib import contextmanager
 from support.cluster import eventually
 
 QUEUE_LABEL, PRIORITY_LABEL = "kueue.x-k8s.io/queue-name", "kueue.x-k8s.io/priority-class"
+GROUP_LABEL = "kueue.x-k8s.io/pod-group-name"
 _API = "kueue.x-k8s.io/v1beta2"
 
 
 class Queue:
-    """Its flavor, ClusterQueue and priority class have the namespace's name. Only CPU is scarce."""
+    """Its flavor, ClusterQueue and urgent priority class have the namespace's name. Only CPU is scarce."""
 
     def __init__(self, namespace, image):
         self.namespace, self.image, self.urgent = namespace, image, namespace.name
+        self.idle = f"{namespace.name}-idle"
 
     def open(self, name, millicores):
         own, self.name, self.millicores = self.namespace.name, name, millicores
@@ -25,6 +27,7 @@ class Queue:
         spec["resourceGroups"] = [{"coveredResources": [*quotas], "flavors": [flavor]}]
         self._create("ResourceFlavor", own)
         self._create("WorkloadPriorityClass", own, value=1000)
+        self._create("WorkloadPriorityClass", self.idle, value=-1)
         self._create("ClusterQueue", own, spec=spec)
         self.add_local_queue(name)
         return self
@@ -35,26 +38,37 @@ class Queue:
 
     def close(self):
         kinds = "clusterqueue,resourceflavor,workloadpriorityclass"
-        self.namespace.kubectl("delete", kinds, self.namespace.name, "--ignore-not-found", "--wait=false")
+        self.namespace.kubectl("delete", kinds, self.namespace.name, self.idle, "--ignore-not-found", "--wait=false")
+
+    def ask_for_all(self, name, is_urgent=False):
+        """A plain Job that needs the whole quota."""
+        container = {"name": name, "image": self.image, "command": ["sleep", "infinity"]}
+        container["resources"] = {"requests": {"cpu": f"{self.millicores}m"}}
+        pod = {"containers": [container], "restartPolicy": "Never", "terminationGracePeriodSeconds": 0}
+        labels = {QUEUE_LABEL: self.name, **({PRIORITY_LABEL: self.urgent} if is_urgent else {})}
+        metadata = {"name": name, "labels": labels}
+        job = {"apiVersion": "batch/v1", "kind": "Job", "metadata": metadata, "spec": {"template": {"spec": pod}}}
+        self.namespace.create(job)
+
+    def has_let_in(self, name):
+        """Whether Kueue has ever admitted that Job."""
+        return self.namespace.get("job", name)["metadata"]["generation"] > 1
+
+    def await_turn(self, name, timeout=180):
+        eventually(lambda: self.has_let_in(name), f"the turn of {name}", timeout)
 
     @contextmanager
     def taken(self):
         """Meanwhile an urgent job has the whole quota."""
-        container = {"name": "rival", "image": self.image, "command": ["sleep", "infinity"]}
-        container["resources"] = {"requests": {"cpu": f"{self.millicores}m"}}
-        pod = {"containers": [container], "restartPolicy": "Never", "terminationGracePeriodSeconds": 0}
-        metadata = {"name": "rival", "labels": {QUEUE_LABEL: self.name, PRIORITY_LABEL: self.urgent}}
-        job = {"apiVersion": "batch/v1", "kind": "Job", "metadata": metadata, "spec": {"template": {"spec": pod}}}
-        self.namespace.create(job)
-        eventually(lambda: self.namespace.live_pods("job-name=rival"), "the urgent job's pod")
+        self.ask_for_all("rival", is_urgent=True)
+        self.await_turn("rival")
         yield
         # Its pod goes first, or Kueue would hand out the quota that it still holds.
         self.namespace.kubectl("delete", "job", "rival", "--cascade=foreground")
 
-    def is_admitted(self, uid):
-        workloads = self.namespace.list("workloads", f"kueue.x-k8s.io/job-uid={uid}")
-        conditions = [each for workload in workloads for each in workload.get("status", {}).get("conditions", [])]
-        return any((each["type"], each["status"]) == ("Admitted", "True") for each in conditions)
+    def groups(self):
+        """The Workloads of pod groups."""
+        return self.namespace.list("workloads", "!kueue.x-k8s.io/job-uid")
 
     def _create(self, kind, name, **fields):
         self.namespace.create({"apiVersion": _API, "kind": kind, "metadata": {"name": name}, **fields})

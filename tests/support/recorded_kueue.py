@@ -40,7 +40,7 @@ class RecordedKueue:
         return self.namespace.get("workload", "entry")
 
     def _webhook(self, request, body):
-        """As Kueue's stock configuration, it knows no TFJobs."""
+        """It knows no TFJobs, and leaves pods alone, so a native job is queued as a plain Job."""
         if request.method != "POST" or not request.path.partition("?")[0].endswith(("/jobs", "/jobsets")):
             return body
         job = json.loads(body)

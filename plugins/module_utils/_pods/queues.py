@@ -4,7 +4,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 
 from .._core.errors import ApiError
@@ -113,20 +113,25 @@ def entry_selector(uids: Collection[str]) -> str:
     return _OWNER_LABEL if len(uids) > _MOST_NAMED else f"{_OWNER_LABEL} in ({','.join(sorted(uids))})"
 
 
-def entries_among(stored: Iterable[Object], uids: Iterable[str]) -> dict[str, QueueEntry]:
-    """By their owners' UIDs. Of several, the newest counts."""
+def entries_among(
+    stored: Iterable[Object], uids: Iterable[str], groups: Mapping[str, str] | None = None
+) -> dict[str, QueueEntry]:
+    """By their owners' UIDs. Of several, the newest counts. `groups` names the pod groups of those that have one."""
     ordered = sorted(stored, key=lambda each: each["metadata"].get("creationTimestamp", ""))
-    found = {each["metadata"]["labels"][_OWNER_LABEL]: each for each in ordered}
-    return {uid: QueueEntry(found.get(uid, {})) for uid in uids}
+    found = {dig(each, "metadata", "labels", _OWNER_LABEL) or each["metadata"]["name"]: each for each in ordered}
+    return {uid: QueueEntry(found.get((groups or {}).get(uid, uid), {})) for uid in uids}
 
 
-def read_entries(client: Client, uids: Collection[str]) -> dict[str, QueueEntry]:
+def read_entries(
+    client: Client, uids: Collection[str], groups: Mapping[str, str] | None = None
+) -> dict[str, QueueEntry]:
     """Empty on a cluster without Kueue."""
     resource = entry_resource(client) if uids else None
     try:
-        stored = client.list(resource, client.namespace, entry_selector(uids)).items if resource else None
+        labels = "" if groups else entry_selector(uids)  # A pod group's Workload has no label.
+        stored = client.list(resource, client.namespace, labels).items if resource else None
     except ApiError as error:
         if error.status not in (403, 404):
             raise
         return dict.fromkeys(uids, QueueEntry({}, is_hidden=True))
-    return {} if stored is None else entries_among(stored, uids)
+    return {} if stored is None else entries_among(stored, uids, groups)

@@ -1,76 +1,306 @@
 import time
 
 import pytest
+from support.api import api
 from support.cluster import eventually
-from support.interruptions import causes, size_of
+from support.interruptions import Fleet, causes, evict
 from support.kueue import PRIORITY_LABEL, QUEUE_LABEL, cpu_asked_for
+from support.nodes import on
 
 pytestmark = pytest.mark.live("kueue")
 WITH_JOBSET = pytest.mark.live("jobset")
 SAVES_UNTIL_TOLD = "note saving; until [ -e /work/open ]; do sleep 0.3; done; note stopped; exit 0"
 SMALL = {"cpu": "100m"}
+EITHER_QUEUE = pytest.mark.parametrize("name", ["gpus", "default"])
+#: Two nodes of a torchjob, and two roles of a tfjob.
+EITHER_KIND = pytest.mark.parametrize("shape", ["ddp", "ps"])
 
 
-@pytest.mark.parametrize("name", ["gpus", "default"])
-@pytest.mark.parametrize(
-    ("shape", "backend"),
-    [
-        ("plain-pair", "native"),
-        ("shards", "native"),
-        ("ddp", "native"),
-        pytest.param("ps", "jobset", marks=WITH_JOBSET),
-    ],
-)
-def test_a_job_waits_is_admitted_whole_and_outlives_a_preemption(
-    request, fleet, queue, namespace, name, shape, backend
-):
-    queue.open(name, 200)
-    if name == "default":
-        request.getfixturevalue("as_awx")
-    fleet.add("train", shape, "exits-0", "script", queue=name * (name != "default") or None, grace_period=300, **SMALL)
-    module, options = fleet.jobs["train"]
-    options["env"]["ON_SIGTERM"] = SAVES_UNTIL_TOLD
+class Queued:
+    """The job `train` of two pods, which need the whole quota."""
 
-    def rerun(**more):
-        result = fleet.tasks.ok(module, **options, **more)
+    def __init__(self, fleet, queue):
+        self.fleet, self.queue, self.namespace = fleet, queue, queue.namespace
+
+    def add(self, name, shape, on_sigterm="exits-0", form="script", **options):
+        self.queue.open(name, 200)
+        named = {} if name == "default" else {"queue": name}
+        self.fleet.add("train", shape, on_sigterm, form, **{**named, **SMALL, "backoff_limit": 1, **options})
+        self.module, self.options = self.fleet.jobs["train"]
+        return self
+
+    def ahead_of_another(self):
+        """Starts it, and queues the Job `next` behind it."""
+        self.first = self.fleet.start_all()["train"]
+        self.queue.ask_for_all("next")
+        eventually(lambda: "insufficient unused" in str(self.namespace.list("workloads")), "the next job to wait")
+        return self
+
+    def pods(self, role=None):
+        roles = f"={role}" if role else " notin (supervisor,keeper)"
+        return self.namespace.live_pods(f"kubetrain.io/role,kubetrain.io/role{roles}")
+
+    def names(self, role=None):
+        return [pod["metadata"]["name"] for pod in self.pods(role)]
+
+    def noted(self, event):
+        return [entry for entry in self.fleet.diaries()["train"] if entry.event == event]
+
+    def await_attempt(self, number):
+        eventually(lambda: any(entry.attempt == number for entry in self.noted("began")), f"attempt {number}")
+        self.fleet.until(lambda job: job["phase"] == "Running" and not job["reason"], "every pod", settled=True)
+
+    def await_refusal(self):
+        """Until it is in the queue with all its pods, and Kueue has found no room."""
+        return eventually(lambda: "insufficient unused" in (job := self.rerun())["message"] and job, "Kueue's reason")
+
+    def rerun(self, **more):
+        result = self.fleet.tasks.ok(self.module, **self.options, **more)
         assert not result["changed"]
         return result["job"]
 
-    def noted(event):
-        return [entry for entry in fleet.diaries()["train"] if entry.event == event]
+    def finish(self):
+        """The causes of its attempts. The next job has waited until now, and then gets its turn."""
+        assert not self.queue.has_let_in("next")
+        self.fleet.let_finish()
+        self.queue.await_turn("next")
+        done = self.rerun(wait=True, wait_timeout=100)
+        assert (done["phase"], done["uid"], done["supervised"]) == ("Succeeded", self.first["uid"], True)
+        return causes(done)
+
+
+@pytest.fixture
+def train(fleet, queue):
+    return Queued(fleet, queue)
+
+
+@EITHER_QUEUE
+@pytest.mark.parametrize("shape", ["plain-pair", "shards", "ddp", "ps"])
+def test_a_job_waits_is_admitted_whole_and_outlives_a_preemption(request, train, queue, namespace, name, shape):
+    train.add(name, shape, backoff_limit=0)
+    if name == "default":
+        request.getfixturevalue("as_awx")
 
     with cpu_asked_for(namespace) as totals:
         with queue.taken():
-            first = fleet.start("train")["job"]
-            eventually(lambda: "insufficient unused quota" in rerun()["message"], "Kueue's reason")
-            assert (rerun()["phase"], rerun()["backend"], fleet.live_pods()) == ("Pending", backend, {})
-        assert rerun(wait=True, wait_for="running")["phase"] == "Running"
-        eventually(lambda: len(noted("began")) == 2, "both pods to begin")
+            train.first = train.fleet.start("train")["job"]
+            assert (train.first["reason"], train.first["backend"]) == ("Queued", "native")
+            train.await_refusal()
+            assert [pod["node"] for pod in train.rerun()["pods"]] == [None, None]
+        train.await_attempt(0)
+        queue.ask_for_all("next")
         with queue.taken():
-            eventually(lambda: len(noted("saving")) == 2, "both pods to save")
-            preempted = rerun()
+            preempted = train.await_refusal()
             assert (preempted["phase"], preempted["reason"]) == ("Pending", "Queued")
             assert "was preempted" in preempted["message"]
-        eventually(lambda: queue.is_admitted(first["uid"]), "the second admission")
-        assert rerun()["phase"] in ("Pending", "Running")
-        assert not noted("stopped")
-        fleet.let_finish()
-        done = rerun(wait=True, wait_timeout=200)
-
-    assert (done["phase"], done["uid"], causes(done)) == ("Succeeded", first["uid"], ["Preempted", None])
-    assert len({entry.seat for entry in noted("trained")}) == size_of(options.get("worker", options))
-    assert {entry.run for entry in fleet.diaries()["train"]} == {first["run_name"]} == {rerun()["run_name"]}
+        train.await_attempt(1)
+        assert len(queue.groups()) == 1
+    assert train.finish() == ["Preempted", None]
+    assert {entry.run for entry in train.fleet.diaries()["train"]} == {train.first["run_name"]}
     assert max(totals) == queue.millicores
 
 
-@pytest.mark.parametrize("name", ["gpus", "default"])
-@pytest.mark.parametrize("roles", [{}, pytest.param({"chief": {}, "ps": {}}, marks=WITH_JOBSET)], ids=["one", "two"])
-def test_a_suspended_job_is_held(tfjob, queue, as_awx, name, roles):
+def test_a_preempted_job_keeps_its_place_and_its_quota_while_it_saves_for_longer_than_its_keeper_lasts(train, queue):
+    train.add("gpus", "ddp", grace_period=300).options["env"]["ON_SIGTERM"] = (
+        "note saving; until [ -e /work/saved ]; do sleep 0.3; done; exit 0"
+    )
+    (keeper,) = train.ahead_of_another().names("keeper")
+
+    queue.ask_for_all("urgent", is_urgent=True)
+    eventually(lambda: train.names("keeper") not in ([], [keeper]), "the next keeper")
+    assert (len(train.noted("saving")), queue.has_let_in("urgent")) == (2, False)
+    assert "was preempted" in train.rerun()["message"]
+    train.namespace.sh("desk", "touch /work/saved")
+    queue.await_turn("urgent")
+    train.await_refusal()
+    train.namespace.kubectl("delete", "job", "urgent", "--cascade=foreground")
+
+    train.await_attempt(1)
+    assert train.finish() == ["Preempted", None]
+
+
+@EITHER_QUEUE
+@EITHER_KIND
+def test_a_job_keeps_its_admission_through_an_eviction_and_a_crash(train, namespace, name, shape):
+    train.add(name, shape).ahead_of_another()
+
+    evict(namespace, train.names()[0])
+    train.await_attempt(1)
+    namespace.sh(train.names()[0], "kill -9 -1", check=False)
+    train.await_attempt(2)
+
+    assert train.finish() == ["Evicted", "Crashed", None]
+
+
+@EITHER_QUEUE
+@EITHER_KIND
+def test_a_job_keeps_its_admission_when_all_its_pods_are_drained_at_once(train, namespace, name, shape):
+    train.add(name, shape).ahead_of_another()
+
+    for pod in (*train.names("keeper"), *train.names("supervisor"), *train.names()):
+        evict(namespace, pod)
+    eventually(lambda: sum(entry.attempt > 0 for entry in train.noted("began")) >= 2, "both pods to start again")
+    eventually(lambda: [pod["status"]["phase"] for pod in train.pods("keeper")] == ["Running"], "the next keeper")
+
+    assert set(train.finish()) == {"Evicted", None}
+
+
+@pytest.mark.parametrize("grace", [0, 30])
+def test_the_loss_of_its_keeper_costs_a_job_nothing(train, namespace, grace):
+    (keeper,) = train.add("gpus", "ddp").ahead_of_another().names("keeper")
+
+    namespace.kubectl("delete", "pod", keeper, f"--grace-period={grace}", f"--force={not grace}")
+    eventually(lambda: [pod["status"]["phase"] for pod in train.pods("keeper")] == ["Running"], "the next keeper")
+    evict(namespace, train.names()[0])
+    train.await_attempt(1)
+
+    assert train.finish() == ["Evicted", None]
+
+
+@pytest.mark.nodes(lane=0)
+@pytest.mark.timeout(900)
+@EITHER_QUEUE
+@EITHER_KIND
+def test_a_job_keeps_its_admission_through_the_loss_of_the_node_with_all_its_pods(tasks, nodes, queue, name, shape):
+    train = Queued(Fleet(tasks, queue.namespace, queue.image).open(on(nodes.first)), queue)
+    doomed = nodes.pool("doomed", nodes.second)
+    placed = {"node_selector": doomed, "helper_pod": {"nodeSelector": doomed}}
+    train.add(name, shape, node_loss_timeout=5, grace_period=1, **placed).ahead_of_another()
+    nodes.pool("doomed", nodes.third)
+
+    nodes.pull_plug(nodes.second)
+    train.await_attempt(1)
+
+    assert set(train.finish()) == {"NodeLost", None}
+
+
+@EITHER_QUEUE
+@EITHER_KIND
+def test_a_job_keeps_its_admission_when_the_node_of_its_keeper_and_trainers_falls_silent(train, namespace, name, shape):
+    """On a single node: the test is the scheduler, and the kubelet and the node controller of a node that is none."""
+    by_hand, node = {"schedulerName": "by-hand"}, namespace.names("nodes")[0]
+    train.add(name, shape, pod_template=by_hand, helper_pod=by_hand)
+    train.first = train.fleet.start("train")["job"]
+
+    def bind(role, count, target):
+        def unplaced():
+            found = [pod for pod in train.pods(role) if not {"nodeName", "schedulingGates"} & pod["spec"].keys()]
+            return len(found) == count and [pod["metadata"]["name"] for pod in found]
+
+        for pod in (bound := eventually(unplaced, "pods to place")):
+            binding = {"apiVersion": "v1", "kind": "Binding", "metadata": {"name": pod}, "target": {"name": target}}
+            api().request("POST", namespace.path("pod", pod, "binding"), binding)
+        return bound
+
+    bind("supervisor", 1, node)
+    silent = [*bind("keeper", 1, "nowhere"), *bind(None, 2, "nowhere")]
+    train.queue.ask_for_all("next")
+    conditions = [{"type": "ContainersReady", "status": "True"}, {"type": "Ready", "status": "False"}]
+    conditions.append({"type": "DisruptionTarget", "status": "True", "reason": "DeletionByTaintManager"})
+    for pod in silent:
+        namespace.patch("pod", pod, {"status": {"phase": "Running", "conditions": conditions}}, "status")
+    for pod in silent:
+        namespace.delete("pod", pod, allow=(404,))
+
+    bind(None, 2, node)
+    bind("keeper", 1, node)
+    assert set(train.finish()) == {"NodeLost", None}
+
+
+def test_a_job_whose_pods_all_vanish_at_once_queues_anew_and_says_so(train, queue, namespace):
+    """As when their node is deleted."""
+    train.add("gpus", "ddp").ahead_of_another()
+
+    namespace.kubectl("delete", "pods", "-l", "kubetrain.io/job", "--force")
+    queue.await_turn("next")
+
+    eventually(lambda: "so it queues anew" in train.rerun()["message"], "the job to say so")
+    namespace.kubectl("delete", "job", "next")
+    train.fleet.let_finish()
+    assert train.rerun(wait=True, wait_timeout=200)["phase"] == "Succeeded"
+
+
+@pytest.mark.parametrize("is_preempted", [False, True])
+def test_a_pod_without_the_runner_that_exits_0_when_it_is_stopped_jams_no_queue(train, queue, namespace, is_preempted):
+    train.add("gpus", "ddp", backoff_limit=None)
+    train.options["command"] = ["chroot", "/", "sh", "-c", train.options["command"]]
+    train.fleet.start_all()
+    assert {pod["metadata"]["labels"]["kubetrain.io/runner"] for pod in train.pods()} == {"false"}
+
+    if is_preempted:
+        with queue.taken():
+            pass
+    else:
+        evict(namespace, train.names()[0])
+    eventually(lambda: sum(entry.attempt > 0 for entry in train.noted("began")) >= 2, "both pods to start again")
+
+    train.fleet.let_finish()
+    assert causes(train.rerun(wait=True, wait_timeout=100)) == ["Preempted" if is_preempted else "Evicted", None]
+
+
+@EITHER_QUEUE
+@EITHER_KIND
+@pytest.mark.parametrize("is_supervisor_down", [False, True])
+def test_a_deleted_job_frees_its_quota_within_a_minute(train, queue, namespace, name, shape, is_supervisor_down):
+    train.add(name, shape).ahead_of_another()
+    if is_supervisor_down:
+        namespace.kubectl("delete", "rolebinding", "kubetrain-supervisor")
+
+    namespace.kubectl("delete", "job", "train")
+
+    queue.await_turn("next", timeout=60)
+    eventually(lambda: not namespace.list("pods", "kubetrain.io/job") and not queue.groups(), "nothing to be left")
+
+
+def test_a_job_that_fails_frees_its_quota_and_keeps_its_log(tfjob, queue):
+    queue.open("gpus", 200)
+    options = {"queue": "gpus", "chief": {}, "ps": {}, **SMALL}
+    job = tfjob.running(**options)
+    queue.ask_for_all("next")
+
+    tfjob.end(job, "chief", code=3)
+
+    queue.await_turn("next")
+    assert "started" in tfjob.fails(wait=True, **options)["msg"]
+
+
+def test_a_shard_that_is_done_stays_done_through_a_preemption(tasks, queue, namespace, image):
+    queue.open("gpus", 200)
+    command = 'test "$KUBETRAIN_INDEX" = 0 || test "$KUBETRAIN_ATTEMPT" != 0 || sleep 600'
+    options = {"name": "shards", "image": image, "command": command, "replicas": 2, "queue": "gpus", **SMALL}
+
+    def phases():
+        return [pod["phase"] for pod in tasks.ok("batch_job", **options)["job"]["pods"]]
+
+    eventually(lambda: phases() == ["Succeeded", "Running"], "the first shard to be done")
+    done = namespace.names("pods", "batch.kubernetes.io/job-completion-index=0")
+    with queue.taken():
+        pass
+
+    assert causes(tasks.ok("batch_job", **options, wait=True, wait_timeout=100)["job"]) == ["Preempted", None]
+    assert namespace.names("pods", "batch.kubernetes.io/job-completion-index=0") == done
+
+
+def test_the_deadline_counts_from_the_admission(tfjob, queue):
+    queue.open("gpus", 200)
+    options = {"queue": "gpus", "active_deadline_seconds": 8, **SMALL}
+    with queue.taken():
+        assert "start_timeout" in tfjob.fails(wait=True, start_timeout=15, **options)["msg"]
+
+    job = tfjob.fails(wait=True, wait_timeout=100, **options)["job"]
+    assert job["reason"] == "DeadlineExceeded" and job["pods"][0]["node"]
+
+
+@EITHER_QUEUE
+@pytest.mark.parametrize("backend", ["native", pytest.param("jobset", marks=WITH_JOBSET)])
+def test_a_suspended_job_is_held(tfjob, queue, as_awx, name, backend):
     queue.open(name, 200)
-    options = {**roles, **SMALL, "queue": name * (name != "default") or None}
+    options = {"chief": {}, "ps": {}, **SMALL, "queue": name * (name != "default") or None, "backend": backend}
 
     def is_held():
         tfjob.await_no_training()
+        with queue.taken():
+            pass
         time.sleep(3)  # Kueue would have admitted it.
         return not tfjob.training_pods() and tfjob.tasks.ok("job_info")["jobs"][0]["phase"] == "Suspended"
 
@@ -84,6 +314,26 @@ def test_a_suspended_job_is_held(tfjob, queue, as_awx, name, roles):
     assert is_held()
     assert tfjob.running(**options)["uid"] == first["uid"]
     assert not tfjob.ok(**options)["changed"]
+
+
+@WITH_JOBSET
+@EITHER_QUEUE
+def test_a_jobset_outlives_a_preemption(train, queue, name):
+    train.add(name, "ps", backend="jobset").fleet.start_all()
+    with queue.taken():
+        assert "was preempted" in train.rerun()["message"]
+    train.fleet.let_finish()
+
+    assert causes(train.rerun(wait=True, wait_timeout=200)) == ["Preempted", None]
+
+
+def test_without_the_account_a_queued_job_is_a_plain_job(tasks, tfjob, queue, namespace, tmp_path):
+    queue.open("gpus", 200)
+    tasks.defaults |= namespace.account("editor", tmp_path)
+
+    job = tfjob.running(queue="gpus", backend="native", **SMALL)
+
+    assert (job["supervised"], tfjob.anchor["metadata"]["labels"][QUEUE_LABEL]) == (False, "gpus")
 
 
 @pytest.mark.parametrize(
@@ -125,14 +375,18 @@ def test_a_tfjob_that_kueue_would_not_hold_is_refused_or_warned_of(tfjob, queue)
     assert tfjob.running(queue="gpus", **SMALL)["backend"] == "native"
 
 
-def test_the_queue_changes_in_place_only_while_the_job_waits(tfjob, queue):
-    queue.open("gpus", 200).add_local_queue("other")
+@EITHER_QUEUE
+def test_the_queue_changes_in_place_only_while_the_job_waits(tfjob, queue, as_awx, name):
+    queue.open(name, 200).add_local_queue("other")
     with queue.taken():
-        uid = tfjob.ok(queue="gpus", **SMALL)["job"]["uid"]
-        assert tfjob.ok(queue="other", **SMALL)["action"] == "patched"
+        uid = tfjob.ok(queue=name, **SMALL)["job"]["uid"]
+        eventually(queue.groups, "its Workload")
+        assert [tfjob.ok(queue="other", **SMALL)["action"] for _ in range(2)] == ["patched", "none"]
+        eventually(lambda: [each["spec"]["queueName"] for each in queue.groups()] == ["other"], "it to move")
     job = tfjob.running(queue="other", **SMALL)
 
-    kept = tfjob.ok(queue="gpus", **SMALL)
+    assert causes(job) == [None]
+    kept = tfjob.ok(queue=name, **SMALL)
     assert not kept["changed"] and "keeps queue: other" in " ".join(kept["warnings"])
     tfjob.end(job, "worker")
     tfjob.await_condition("Complete")
@@ -145,7 +399,28 @@ def test_a_job_that_was_made_suspended_may_start_without_its_queue(tfjob, queue)
     queue.open("gpus", 200)
     uid = tfjob.ok(queue="gpus", state="suspended")["job"]["uid"]
     assert tfjob.running(wait_timeout=60)["uid"] == uid
-    assert QUEUE_LABEL not in tfjob.anchor["metadata"]["labels"]
+    assert QUEUE_LABEL not in tfjob.ok()["job"]["labels"] and not queue.groups()
+
+
+def test_a_job_joins_a_queue_once_it_is_suspended(tfjob, queue):
+    queue.open("gpus", 200)
+    uid = tfjob.running(**SMALL)["uid"]
+    late = tfjob.ok(queue="gpus", **SMALL)
+    assert not late["changed"] and "has started outside any queue" in " ".join(late["warnings"])
+    tfjob.ok(state="suspended", wait=True, **SMALL)
+
+    assert tfjob.running(queue="gpus", **SMALL)["uid"] == uid
+    assert len(queue.groups()) == 1 and not tfjob.ok(queue="gpus", **SMALL)["changed"]
+
+
+def test_the_priority_changes_while_the_job_runs(tfjob, queue, as_awx):
+    queue.open("gpus", 200)
+    pods = tfjob.running(queue="gpus", queue_priority=queue.idle, **SMALL)["pods"]
+
+    raised = [tfjob.ok(queue="gpus", queue_priority=queue.urgent, **SMALL) for _ in range(2)]
+
+    eventually(lambda: [each["spec"]["priority"] for each in queue.groups()] == [1000], "the new priority")
+    assert [(each["changed"], each["job"]["pods"]) for each in raised] == [(True, pods), (False, pods)]
 
 
 def test_a_higher_queue_priority_preempts(tasks, queue, image):
@@ -154,13 +429,13 @@ def test_a_higher_queue_priority_preempts(tasks, queue, image):
     tasks.ok("batch_job", name="low", **job)
     tasks.ok("torchjob", name="high", queue_priority=queue.urgent, **job)
 
-    assert queue.namespace.get("job", "high")["metadata"]["labels"][PRIORITY_LABEL] == queue.urgent
+    assert tasks.ok("job_info", name="high")["jobs"][0]["labels"][PRIORITY_LABEL] == queue.urgent
     assert "was preempted" in tasks.ok("job_info", name="low")["jobs"][0]["message"]
 
 
-def test_supervised_roles_in_a_default_queue_keep_to_the_quota(tfjob, queue, namespace):
+def test_the_roles_of_an_elastic_job_in_a_default_queue_keep_to_the_quota(tfjob, queue, namespace):
     queue.open("default", 400)
-    options = {"chief": {}, "ps": {}, "cpu": "200m", "backend": "native"}
+    options = {"chief": {}, "worker": {}, "enable_dynamic_worker": True, "cpu": "200m", "backend": "native"}
     with cpu_asked_for(namespace) as totals:
         assert "one by one" in " ".join(tfjob.ok(**options)["warnings"])
         first = eventually(tfjob.training_pods, "one role to be admitted")
@@ -171,9 +446,9 @@ def test_supervised_roles_in_a_default_queue_keep_to_the_quota(tfjob, queue, nam
     assert max(totals) <= queue.millicores
 
 
-def test_supervised_roles_in_a_default_queue_train_where_all_fit(tfjob, queue):
+def test_the_roles_of_an_elastic_job_in_a_default_queue_train_where_all_fit(tfjob, queue):
     queue.open("default", 1000)
-    options = {"chief": {}, "ps": {}, "backend": "native", **SMALL}
+    options = {"chief": {}, "worker": {}, "enable_dynamic_worker": True, "backend": "native", **SMALL}
     first = tfjob.running(**options)
     assert tfjob.ok(state="suspended", wait=True, **options)["job"]["phase"] == "Suspended"
     eventually(lambda: not tfjob.namespace.live_pods(), "every pod to stop")
@@ -218,6 +493,7 @@ def test_a_scheduled_run_waits_its_turn(tasks, queue, as_awx, image, name, modul
         tasks.ok(module, **options)
         eventually(lambda: any("insufficient unused quota" in run["message"] for run in runs()), "a run", interval=5)
     eventually(lambda: any(run["phase"] == "Succeeded" for run in runs()), "the run to finish", interval=3)
+    assert queue.groups()
 
 
 @pytest.mark.live("training-operator")

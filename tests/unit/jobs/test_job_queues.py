@@ -2,12 +2,15 @@
 
 import pytest
 from ansible_collections.kubetrain.core.plugins.module_utils._core.errors import InputError
+from ansible_collections.kubetrain.core.plugins.module_utils._jobs.backends.native.keeper import keeper_template
 from ansible_collections.kubetrain.core.plugins.module_utils._jobs.observe.status import Observation
 from ansible_collections.kubetrain.core.plugins.module_utils._pods.queues import QueueEntry
+from ansible_collections.kubetrain.core.plugins.module_utils._programs.common.ledger import Attempt, Ledger
+from ansible_collections.kubetrain.core.plugins.module_utils._programs.common.pod_group import PodGroup, Queueing
 from ansible_collections.kubetrain.core.plugins.module_utils._programs.common.times import later, now
 from support.intents import intent_of, job_of, render
-from support.kueue import QUEUE_LABEL
-from support.pods import ended, evicted
+from support.kueue import GROUP_LABEL, QUEUE_LABEL
+from support.pods import ended, evicted, pod
 
 TWO_ROLES = {"chief": {}, "ps": {}}
 NO_FLAVOR = "couldn't assign flavors to pod set main: "
@@ -61,6 +64,52 @@ def test_a_jobset_restarts_at_no_cost_only_where_a_stopped_pod_cannot_exit_0(com
     assert ("RestartJobSetAndIgnoreMaxRestarts" in actions) is is_free
     assert {job.get("podReplacementPolicy") for job in jobs} == {None if is_free else "TerminatingOrFailed"}
     assert spec["successPolicy"]["targetReplicatedJobs"] == ["chief"]
+
+
+def as_a_group(intent):
+    return render(intent, queueing=Queueing({QUEUE_LABEL: "gpus"}, keeper_template(intent)))
+
+
+def test_the_anchor_of_a_pod_group_is_not_for_kueue_and_takes_no_quota_or_time():
+    intent = intent_of(queue="gpus", active_deadline_seconds=60, **TWO_ROLES)
+    rendered = as_a_group(intent)
+    anchor, job = rendered.anchor, job_of(rendered.anchor)
+
+    assert QUEUE_LABEL not in anchor["metadata"]["labels"] and "activeDeadlineSeconds" not in anchor["spec"]
+    assert (job.is_supervised, job.queue, job.record.live, rendered.starts_early) == (True, "gpus", intent.live, False)
+    for template in (anchor["spec"]["template"], job.queueing.keeper):
+        assert template["spec"]["containers"][0]["resources"]["requests"] == {"cpu": "0", "memory": "0"}
+    assert job.queueing.keeper["spec"]["automountServiceAccountToken"] is False
+
+
+def test_several_roles_that_cannot_be_a_pod_group_are_refused_a_queue():
+    with pytest.raises(InputError, match="pod integration"):
+        render(intent_of(queue="gpus", **TWO_ROLES))
+
+
+@pytest.mark.parametrize(
+    ("roles", "number", "stored", "words", "is_hopeless"),
+    [
+        (["worker"], 0, None, "queued in gpus until Kueue admits it", False),
+        (["worker", "keeper"], 0, None, "no Workload has appeared", True),
+        (["worker", "keeper"], 0, IN_USE, f"it is queued in gpus: {IN_USE}", False),
+        (["worker", "keeper"], 1, IN_USE, f"was evicted, so it queues anew; it is queued in gpus: {IN_USE}", False),
+    ],
+)
+def test_why_a_pod_group_waits(roles, number, stored, words, is_hopeless):
+    anchor, pods = as_a_group(intent_of(queue="gpus")).anchor, [pod(role, phase="Pending") for role in roles]
+    group = PodGroup("group", "gpus", {"worker": 1}, number)
+    anchor["metadata"]["annotations"] |= Ledger(ended=[Attempt(0, cause="Evicted")] * number, group=group).annotation
+    anchor["metadata"]["uid"] = "uid"
+    for each in pods:
+        each["metadata"]["labels"][GROUP_LABEL] = "group"
+        each["spec"]["schedulingGates"] = [{"name": "kueue.x-k8s.io/admission"}]
+    refusal = {"status": {"conditions": [{"type": "QuotaReserved", "status": "False", "message": stored}]}}
+
+    seen = Observation(job_of(anchor), pods, entry=QueueEntry(refusal if stored else {}))
+
+    assert seen.explanation[0] == "Queued" and words in seen.explanation[1]
+    assert any(problem.finding.hopeless_after for problem in seen.problems) is is_hopeless
 
 
 @pytest.mark.parametrize(("age", "is_blamed"), [(1, False), (60, True)])

@@ -28,7 +28,7 @@ def test_a_traceback_names_the_module():
     assert any("kubetrain.supervisor.main" in line for line in lines)
 
 
-@pytest.mark.parametrize(("program", "kib"), [(supervisor, 48), (end_timer, 16), (runner, 12)])
+@pytest.mark.parametrize(("program", "kib"), [(supervisor, 64), (end_timer, 16), (runner, 12)])
 def test_it_is_far_from_the_128_kib_of_one_argument_and_holds_no_other_program(program, kib):
     own = program.__name__.split("._programs.")[1].split(".")[0]
 

@@ -24,6 +24,7 @@ from ..._programs.common.names import (
     SUPERVISOR_ROLE,
 )
 from ..._programs.common.objects import is_deleted, main_name
+from ..._programs.common.pod_group import PodGroup, Queueing, is_waiting
 from ..._programs.common.verdict import Verdict
 from .backend import Backend
 from .framework import AnyFramework
@@ -31,7 +32,7 @@ from .inputs import Inputs
 from .intent import Intent
 from .output import Output
 from .placement import Placement
-from .record import Record, read_record
+from .record import Record, labels_of, read_record
 from .state import PENDING, QUEUED, RUNNING, SUSPENDED, Size, State
 from .workload import Workload
 
@@ -88,9 +89,9 @@ class Job:
     def uid(self) -> str:
         return str(self.anchor["metadata"]["uid"])
 
-    @property
+    @cached_property
     def labels(self) -> dict[str, str]:
-        return self.anchor["metadata"].get("labels") or {}
+        return labels_of(self.anchor)
 
     @property
     def run_name(self) -> str | None:
@@ -105,6 +106,21 @@ class Job:
     def queue(self) -> str | None:
         """Whether the task or the namespace gave it."""
         return self.labels.get(QUEUE_LABEL)
+
+    @property
+    def anchor_queue(self) -> str | None:
+        """The queue that holds the anchor itself. A supervisor is in one only where Kueue takes every Job."""
+        queue: str | None = dig(self.anchor, "metadata", "labels", QUEUE_LABEL)
+        return queue
+
+    @cached_property
+    def queueing(self) -> Queueing | None:
+        return Queueing.of(self.anchor)
+
+    @property
+    def group(self) -> PodGroup | None:
+        """That of its pods, while its supervisor is meant to run."""
+        return self.ledger.group if self.ledger and not dig(self.anchor, "spec", "suspend") else None
 
     @property
     def being_deleted(self) -> bool:
@@ -169,8 +185,9 @@ class Job:
                 settled,
                 decides=state.decides,
             )
-        is_held = self.kind.runs or self.queue == PARKING_QUEUE or (self.record and self.record.live.suspended)
-        if state.phase == SUSPENDED and self.queue and not is_held:
+        is_held = self.kind.runs or self.anchor_queue == PARKING_QUEUE or (self.record and self.record.live.suspended)
+        is_gated = self.group and not state.finished and is_waiting(self.group, pods)
+        if (is_gated or (state.phase == SUSPENDED and self.anchor_queue)) and not is_held:
             message = f"it is queued in {self.queue} until Kueue admits it."
             return replace(state, phase=PENDING, reason=QUEUED, message=message)
         return state

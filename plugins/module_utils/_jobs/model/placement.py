@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..._programs.common.ledger import Ledger
+from ..._programs.common.pod_group import Queueing
 from .inputs import Inputs
 from .intent import Intent
 
@@ -22,13 +23,17 @@ class Placement:
     without_account: bool = False
     #: The queue that the namespace gives a job which names none.
     default_queue: str | None = None
+    #: Nothing would honour the queue that a label names.
+    ignores_queue: bool = False
+    #: For a supervised job in a queue. Its pods carry Kueue's labels, and its anchor only the `queue_labels`.
+    queueing: Queueing | None = None
     #: Kueue's labels, where the anchor must have others than the task's. None stands for none.
     queue_labels: dict[str, str | None] = field(default_factory=dict)
     #: Kueue suspends and resumes the job, so nothing else may.
     kueue_steers: bool = False
 
     def queue(self, intent: Intent[Any]) -> str | None:
-        return intent.queue or self.default_queue
+        return None if self.ignores_queue else intent.queue or self.default_queue
 
     def anchor_labels(self, intent: Intent[Any]) -> dict[str, str]:
         return {key: value for key, value in {**intent.live.labels, **self.queue_labels}.items() if value is not None}

@@ -12,6 +12,7 @@ from ..._core.records import as_record
 from ..._kube.resources import Object, dig, without_empty
 from ..._pods.templates import template_gpus
 from ..._programs.common.names import FORMER_KIND_LABEL, INTENT_ANNOTATION, LIVE_ANNOTATION, RUN_ANNOTATION
+from ..._programs.common.pod_group import Queueing
 from .intent import Intent, Live, TensorBoard
 from .options import INTERRUPTION_OPTIONS, QUEUE_OPTIONS
 from .output import Output
@@ -89,11 +90,17 @@ def read_record(anchor: Object) -> Record | None:
         return None
     settings = {key: live[key] for key in Live.__dataclass_fields__ if key in live}
     for part in ("labels", "annotations"):
-        actual = anchor["metadata"].get(part) or {}
+        actual = labels_of(anchor) if part == "labels" else anchor["metadata"].get(part) or {}
         settings[part] = {key: actual[key] for key in settings.get(part, {}) if key in actual}
     if board := settings.pop("tensorboard", None):
         settings["tensorboard"] = TensorBoard(board["log_dir"], board.get("image"))
     return Record(str(stored.get("kind")), stored["intent"], Live(**settings))
+
+
+def labels_of(anchor: Object) -> dict[str, str]:
+    """With the queue and the priority of its pods, where only they carry those."""
+    queueing = Queueing.of(anchor)
+    return {**(anchor["metadata"].get("labels") or {}), **(queueing.labels if queueing else {})}
 
 
 def read_annotation(anchor: Object, name: str) -> Object | None:

@@ -3,6 +3,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from ..._kube.client import Client
 from ..._pods.queues import QueueEntry, read_entries
 from ..model.job import Job
@@ -21,4 +23,11 @@ def look_at(client: Client, job: Job) -> Observation:
 
 
 def entries_of(client: Client, jobs: list[Job]) -> dict[str, QueueEntry]:
-    return read_entries(client, [job.uid for job in jobs if job.queue and job.uid and not job.kind.runs])
+    """A supervisor keeps its own count of preemptions, so its job needs none once it has ended."""
+    queued = [job for job in jobs if job.queue and job.uid and not job.kind.runs and not (job.queueing and job.verdict)]
+    return read_entries(client, [job.uid for job in queued], groups_of(queued))
+
+
+def groups_of(jobs: Iterable[Job]) -> dict[str, str]:
+    """The names of their pod groups, by job UID."""
+    return {job.uid: job.group.name for job in jobs if job.group}

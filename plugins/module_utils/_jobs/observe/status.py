@@ -16,14 +16,15 @@ from ..._pods.queues import ENTRY_SECONDS, QueueEntry
 from ..._pods.single_node import volume_of
 from ..._programs.common.causes import BLOCKED, CRASHED, NODE_LOST, has_finished_its_work, is_unreachable, loss_of
 from ..._programs.common.ledger import MOST_STALLS, Ledger
-from ..._programs.common.names import PRIORITY_LABEL, SUPERVISOR_ROLE, TENSORBOARD_ROLE, WAITING_ANNOTATION
+from ..._programs.common.names import KEEPER_ROLE, PRIORITY_LABEL, SUPERVISOR_ROLE, TENSORBOARD_ROLE, WAITING_ANNOTATION
 from ..._programs.common.objects import attempt_of, is_active, is_deleted
+from ..._programs.common.pod_group import is_gated
 from ..._programs.common.times import later, now
 from ..._programs.common.verdict import INTERRUPTED
 from ..model.framework import Fault
 from ..model.job import Job
 from ..model.output import folder_of
-from ..model.state import FAILED, PENDING, QUEUED, RUNNING, SUCCEEDED, SUSPENDED, State
+from ..model.state import FAILED, PENDING, QUEUED, RUNNING, SUCCEEDED, SUSPENDED, Size, State
 from ..model.tensorboard import describe_tensorboard
 from .delegated import UNCONFIRMED, Delegated
 from .outputs import read_outputs
@@ -108,7 +109,7 @@ class Observation:
         return self.problems[0].pod if self.problems else self.deciding_pod
 
     def trains(self, pod: Object) -> bool:
-        return self.place(pod)[0] not in (SUPERVISOR_ROLE, TENSORBOARD_ROLE)
+        return self.place(pod)[0] not in (SUPERVISOR_ROLE, KEEPER_ROLE, TENSORBOARD_ROLE)
 
     @cached_property
     def pods(self) -> list[Object]:
@@ -190,8 +191,20 @@ class Observation:
 
     @property
     def _queue_finding(self) -> Finding | None:
-        job, entry = self.job, self.entry if self.state.reason == QUEUED else None
-        return entry.finding(str(job.queue), job.labels.get(PRIORITY_LABEL)) if entry else None
+        job, entry = self.job, self.entry
+        is_whole = self.state.reason == QUEUED and not (job.group and any(map(is_deleted, self.pods)))
+        # A pod group gets its Workload only once all its pods are there.
+        if entry is None or not (is_whole or (self._awaits_admission and entry.stored)):
+            return None
+        queue = job.queue if job.group else job.anchor_queue
+        finding, loss = entry.finding(str(queue), job.labels.get(PRIORITY_LABEL)), self.ledger.last_loss
+        is_anew = job.group and job.group.number and loss and loss.cause != SUSPENDED
+        return replace(finding, cause=f"{loss}, so it queues anew; {finding.cause}") if is_anew else finding
+
+    @property
+    def _awaits_admission(self) -> bool:
+        job = self.job
+        return bool(job.queueing and self.state.phase == PENDING and not (job.group and job.group.admitted))
 
     def _blame(self, problem: JobProblem) -> tuple[bool, bool, bool, str, bool]:
         pod = problem.pod
@@ -217,7 +230,7 @@ class Observation:
         return finding
 
     def _diagnose(self, pod: Object) -> Finding | None:
-        if pod["status"].get("phase") == STOPPED:
+        if pod["status"].get("phase") == STOPPED or (self.job.queueing and is_gated(pod)):
             return None
         if pod["status"].get("phase") == UNKNOWN:
             cause = f"pod {pod['metadata']['name']} is on node {pod['spec'].get('nodeName')}, which does not answer"
@@ -276,8 +289,9 @@ class Observation:
 
     def _creation_problems(self) -> Iterable[JobProblem]:
         """Role Jobs are matched by name; their events count only if they are younger than this run."""
-        roles = self.job.sizes
-        have = Counter(self.place(pod)[0] for pod in self.current)
+        roles = {**self.job.sizes, **({KEEPER_ROLE: Size(1, 0)} if self.job.group else {})}
+        keepers = (pod for pod in self.present if self.place(pod)[0] == KEEPER_ROLE)
+        have = Counter(self.place(pod)[0] for pod in (*self.current, *keepers))
         lacking = [role for role in roles if have[role] < roles[role].replicas]
         short = {f"{self.job.name}-{role}{of_a_set}" for role in lacking for of_a_set in ("", "-0")}
         owners = {self.job.uid} | {
@@ -305,6 +319,8 @@ class Observation:
         if state.phase == FAILED and state.reason not in _SELF_EXPLAINED:
             gone = "The pod that failed is gone, and its log with it: it may have been deleted or evicted."
             return state.reason, printable(f"{state.message.rstrip('.') or state.reason}. {gone}")
+        if self._awaits_admission:
+            return QUEUED, str(self._queue_finding or f"it is queued in {self.job.queue} until Kueue admits it.")
         loss = self.ledger.last_loss
         if loss and state.phase in (PENDING, RUNNING) and not (self.started or state.reason or state.resizing):
             if loss.cause == BLOCKED:

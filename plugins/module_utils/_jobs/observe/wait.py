@@ -21,7 +21,7 @@ from ..._programs.common.times import now
 from ..model.job import Job
 from ..model.state import FAILED, SUCCEEDED, SUSPENDED
 from .logs import LogFollower, with_logs
-from .looking import entries_of, observe
+from .looking import entries_of, groups_of, observe
 from .narration import Narrator
 from .pods import by_owner, list_pods, pod_selectors
 from .status import JobProblem, Observation
@@ -135,7 +135,8 @@ class _Wait:
         self.events = watcher.view(EVENT, namespace, fields="type=Warning", optional=True)
         self.entries = entries_of(self.client, jobs)
         kueue = entry_resource(self.client) if any(not each.is_hidden for each in self.entries.values()) else None
-        self.entry_view = kueue and watcher.view(kueue, namespace, entry_selector(self.entries), optional=True)
+        owners = "" if any(job.queueing for job in jobs) else entry_selector(self.entries)
+        self.entry_view = kueue and watcher.view(kueue, namespace, owners, optional=True)
         self.narrator = Narrator(progress)
         self.follower = LogFollower(watcher, self.narrator.log)
         self.watched = {job.uid for job in jobs if not job.state.finished}
@@ -186,7 +187,7 @@ class _Wait:
             if any(is_active(pod) and finished_at(pod) for pod in present[uid]):
                 self.watcher.look_in(LEAVING_SECONDS)  # Nothing reports that a sidecar's time is up.
         if self.entry_view:
-            self.entries = entries_among(self.entry_view.items, self.entries)
+            self.entries = entries_among(self.entry_view.items, self.entries, groups_of(self.jobs.values()))
         seen = (
             Observation(
                 self.jobs[uid],

@@ -13,12 +13,15 @@ from ..._pods.admission import temporary_name
 from ..._pods.queues import entry_resource, kueue_resource
 from ..._pods.templates import merge_template
 from ..._programs.common.names import PARKING_QUEUE, PRIORITY_LABEL, QUEUE_LABEL
+from ..backends.native.backend import Native
+from ..backends.native.layout import is_elastic
 from ..model.backend import Backend
 from ..model.intent import Intent
 from ..model.job import Job, JobKind
 from ..model.placement import Placement
 from ..model.state import QUEUED
 from .lookup import AUTO, usable_backends
+from .pod_groups import queueing_for, supervisors_queue
 
 
 @dataclass(frozen=True)
@@ -33,28 +36,47 @@ def choose(
     client: Client, kind: JobKind, requested: str, intent: Intent[Any], placement: Placement, previous: Job | None
 ) -> Choice:
     """The first backend that can honour every option. A job's own comes before the others."""
-    tried, able = [], []
     has_kueue = entry_resource(client) is not None
+    placement = replace(placement, ignores_queue=not has_kueue)
+    tried, able = [], {}
     for backend in usable_backends(client, kind, requested, previous, placement.without_account):
         tried.append(backend)
-        if not _refusal(kind, backend, intent, placement):
-            able.append(backend)
-            if not has_kueue:
+        placed = _grouped(client, kind, backend, intent, placement)
+        if not _refusal(kind, backend, intent, placed):
+            able[backend] = placed
+            if not has_kueue or placed.queueing:
                 break
     if not able:
         return Choice(min(tried, key=lambda backend: bool(backend.needs)), placement)  # It will say what it cannot do.
-    queued = placement
+    first, queued = next(iter(able)), placement
     if has_kueue and not intent.queue:
         # Kueue always knows Jobs.
         default = holding_queue(client, kind, min(able, key=lambda backend: bool(backend.needs)), intent, placement)
         queued = replace(placement, default_queue=default)
-    if not queued.queue(intent):
-        return Choice(able[0], placement)
-    for backend in able if has_kueue else ():
-        if not _refusal(kind, backend, intent, queued) and holding_queue(client, kind, backend, intent, queued):
-            return Choice(backend, _parked_if_suspended(intent, queued), [*_missing(client, intent), *_unkept(intent)])
-    warning = unhonoured(client, kind, able[0], intent) if intent.queue else in_parts(intent.name, queued.default_queue)
-    return Choice(able[0], _parked_if_suspended(intent, placement), [warning])
+        able = {backend: _grouped(client, kind, backend, intent, queued) for backend in able}
+    if not (intent.queue or queued.default_queue):
+        return Choice(first, placement)
+    for backend, placed in able.items() if has_kueue else ():
+        if placed.queueing:
+            return Choice(backend, placed, [*_missing(client, intent), *_unkept(intent)])
+        if not _refusal(kind, backend, intent, placed) and holding_queue(client, kind, backend, intent, placed):
+            return Choice(backend, _parked_if_suspended(intent, placed), [*_missing(client, intent), *_unkept(intent)])
+    warning = unhonoured(client, kind, first, intent) if intent.queue else in_parts(intent.name, queued.default_queue)
+    return Choice(first, _parked_if_suspended(intent, replace(placement, ignores_queue=True)), [warning])
+
+
+def _grouped(client: Client, kind: JobKind, backend: Backend, intent: Intent[Any], placement: Placement) -> Placement:
+    """With a pod group, for a supervised job of a fixed size in a queue."""
+    queue = placement.queue(intent)
+    if not queue or not isinstance(backend.of_runs, Native) or placement.without_account or is_elastic(intent):
+        return placement
+    queueing = queueing_for(client, intent, queue)
+    own = queueing and (placement.default_queue or supervisors_queue(client, queueing))
+    # Kueue names a default queue by itself.
+    grouped = replace(
+        placement, queueing=queueing, queue_labels={QUEUE_LABEL: queue} if own and own == intent.queue else {}
+    )
+    return _parked_if_suspended(intent, grouped) if own else grouped
 
 
 def holding_queue(
@@ -93,7 +115,7 @@ def unhonoured(client: Client, kind: JobKind, backend: Backend, intent: Intent[A
 def _other_backends(client: Client, kind: JobKind, intent: Intent[Any]) -> Iterator[str]:
     usable = list(usable_backends(client, kind, AUTO, None))
     for backend in (each for each in kind.backends if each.of_runs.is_queued_by_default):
-        if refusal := _refusal(kind, backend, intent, Placement()):
+        if refusal := _refusal(kind, backend, intent, _grouped(client, kind, backend, intent, Placement())):
             yield f" Backend {backend.name} refuses it: {refusal}"
         else:
             lacks = "" if backend in usable else f", with {backend.resource.kind} installed and the right to use it"

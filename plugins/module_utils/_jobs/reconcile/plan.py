@@ -16,7 +16,7 @@ from ..._kube.client import FIELD_MANAGER
 from ..._kube.resources import POD, SECRET, Object, dig, overwriting, without_empty
 from ..._pods.single_node import user_label
 from ..._pods.volumes import gcs_secret
-from ..._programs.common.names import INTENT_ANNOTATION, LIVE_ANNOTATION, QUEUE_LABEL
+from ..._programs.common.names import INTENT_ANNOTATION, LIVE_ANNOTATION, QUEUE_LABEL, QUEUEING_ANNOTATION
 from ..model.backend import Backend, Rendered
 from ..model.intent import Intent
 from ..model.job import Job, JobKind
@@ -158,7 +158,7 @@ def metadata_patch(intent: Intent[Any], placement: Placement, job: Job) -> Objec
     for part, wanted in (("labels", placement.anchor_labels(intent)), ("annotations", intent.live.annotations)):
         actual = job.anchor["metadata"].get(part) or {}
         recorded = getattr(job.record.live, part) if job.record else {}
-        patch[part] = {key: None for key in recorded if key not in wanted}
+        patch[part] = {key: None for key in recorded if key not in wanted and key in actual}
         patch[part].update({key: value for key, value in wanted.items() if actual.get(key) != value})
     if job.record is None or live_settings(job.record.live) != live_settings(intent.live) or any(patch.values()):
         patch["annotations"][LIVE_ANNOTATION] = dump_live(intent.live)
@@ -178,7 +178,9 @@ def _anchor_patch(found: KeptJob) -> list[PatchAnchor]:
         return []
     # A size that the task does not give was read from the job, and a resize may have landed since.
     exact = adjustment.exact or bool(found.draft) or any(role.unsized for role in intent.roles.values())
-    exact |= QUEUE_LABEL in metadata.get("labels", {})  # Kueue may have admitted it since.
+    exact |= (
+        QUEUE_LABEL in metadata.get("labels", {}) or QUEUEING_ANNOTATION in notes
+    )  # Kueue may have admitted it since.
     patch = without_empty({"metadata": {**metadata, "uid": job.uid}, "spec": spec})
     return [PatchAnchor(patch, exact, tried=bool(found.draft))]
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from .names import CONTAINER_LABEL, RUNNER_LABEL
 from .objects import Object, is_active, is_deleted, true_condition
+from .pod_group import stopped_by_kueue
 from .times import later
 
 EVICTED, PREEMPTED, DELETED, NODE_LOST = "Evicted", "Preempted", "Deleted", "NodeLost"
@@ -18,7 +19,12 @@ AFTERSHOCK_SECONDS = 120
 #: A pod that outlasts its grace period by this much has no kubelet to end it.
 OVERDUE_SECONDS = 30
 
-_BY_DISRUPTION = {"PreemptionByScheduler": PREEMPTED, "EvictionByEvictionAPI": EVICTED, "DeletionByPodGC": NODE_LOST}
+_BY_DISRUPTION = {
+    "PreemptionByScheduler": PREEMPTED,
+    "EvictionByEvictionAPI": EVICTED,
+    "DeletionByPodGC": NODE_LOST,
+    "WorkloadEvictedDueToPreempted": PREEMPTED,
+}
 #: The reasons that a kubelet gives when it stops a pod or turns it away, for no fault of the pod's.
 _BY_KUBELET = {
     **dict.fromkeys(("Terminated", "NodeShutdown", "Shutdown"), NODE_LOST),
@@ -128,7 +134,7 @@ def finished_at(pod: Object) -> str | None:
 
 
 def _cause(pod: Object) -> str | None:
-    status, disruption, ending = pod["status"], true_condition(pod, "DisruptionTarget") or {}, _main_ending(pod)
+    status, disruption, ending = pod["status"], _disruption(pod), _main_ending(pod)
     reason, is_oom = status.get("reason") or "", ending.get("reason") == "OOMKilled"
     if has_runner(pod) and ending.get("exitCode") == 0 and not is_oom:
         return None  # Whatever has happened to the pod since.
@@ -140,13 +146,18 @@ def _cause(pod: Object) -> str | None:
         tainted = disruption.get("reason") == "DeletionByTaintManager"
         if is_unreachable(pod) or (tainted and not true_condition(pod, "Ready")):
             return NODE_LOST
-        return EVICTED if tainted else _BY_DISRUPTION.get(disruption.get("reason", ""), DELETED)
+        otherwise = EVICTED if tainted or stopped_by_kueue(pod) else DELETED
+        return _BY_DISRUPTION.get(disruption.get("reason", ""), otherwise)
     is_stopped = status.get("phase") == "Failed" and (reason or not ending)
     if not (is_oom or ending.get("exitCode") or is_stopped):
         return None
     reasons = {each.get("reason") for each in _endings(pod) if each.get("exitCode")}
     rebooted = bool(reasons) and reasons <= {_AFTER_A_REBOOT, "ContainerStatusUnknown"}
     return NODE_LOST if rebooted and not reason else CRASHED
+
+
+def _disruption(pod: Object) -> Object:
+    return stopped_by_kueue(pod) or true_condition(pod, "DisruptionTarget") or {}
 
 
 def _was_taken(pod: Object, disruption: Object) -> bool:
@@ -180,7 +191,7 @@ def _main_ending(pod: Object) -> Object:
 
 
 def _told_at(pod: Object) -> str | None:
-    metadata, disruption = pod["metadata"], true_condition(pod, "DisruptionTarget") or {}
+    metadata, disruption = pod["metadata"], _disruption(pod)
     asked = is_deleted(pod) and later(metadata["deletionTimestamp"], -(metadata.get("deletionGracePeriodSeconds") or 0))
     return min(filter(None, (disruption.get("lastTransitionTime"), asked or None)), default=None)
 

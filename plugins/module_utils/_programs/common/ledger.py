@@ -10,6 +10,7 @@ from functools import cached_property
 from .causes import BLOCKED, CRASHED, SUSPENDED, Loss
 from .names import ATTEMPTS_ANNOTATION
 from .objects import Object, indexes_in
+from .pod_group import PodGroup
 from .sources import Sources
 from .times import seconds_between
 
@@ -65,6 +66,8 @@ class Ledger:
     resized: str | None = None
     #: By role, the indexes that were seen to finish and that their Job cannot vouch for, such as `0-2,5`.
     done: dict[str, str] = field(default_factory=dict)
+    #: For a job in a queue, the group that its new pods join.
+    group: PodGroup | None = None
 
     @classmethod
     def of(cls, holder: Object) -> Ledger | None:
@@ -74,6 +77,7 @@ class Ledger:
             stored["ended"] = [Attempt(**attempt) for attempt in stored.get("ended", [])]
             sources = stored.get("sources", {}).items()
             stored["sources"] = Sources(**{key: value for key, value in sources if key in Sources.__dataclass_fields__})
+            stored["group"] = PodGroup(**stored["group"]) if stored.get("group") else None
             return cls(**{key: value for key, value in stored.items() if key in cls.__dataclass_fields__})
         except (AttributeError, KeyError, TypeError, ValueError):
             return None

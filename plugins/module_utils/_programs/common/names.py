@@ -41,9 +41,16 @@ WAITING_ANNOTATION = f"{PREFIX}waiting"
 NUDGED_ANNOTATION = f"{PREFIX}nudged"
 ATTEMPTS_ANNOTATION = f"{PREFIX}attempts"
 VERDICT_ANNOTATION = f"{PREFIX}verdict"
+#: On a supervised job whose pods are in a queue.
+QUEUEING_ANNOTATION = f"{PREFIX}queueing"
 
-QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
-PRIORITY_LABEL = "kueue.x-k8s.io/priority-class"
+KUEUE_PREFIX = "kueue.x-k8s.io/"
+QUEUE_LABEL = f"{KUEUE_PREFIX}queue-name"
+PRIORITY_LABEL = f"{KUEUE_PREFIX}priority-class"
+GROUP_LABEL = f"{KUEUE_PREFIX}pod-group-name"
+QUEUE_GATE = f"{KUEUE_PREFIX}admission"
+#: It takes whatever names no other.
+DEFAULT_QUEUE = "default"
 #: No such queue exists, so Kueue never admits a job that has this one.
 PARKING_QUEUE = "kubetrain-suspended"
 JOBSET_PREFIX = "jobset.sigs.k8s.io/"
@@ -53,6 +60,7 @@ TRACKING_FINALIZER = "batch.kubernetes.io/job-tracking"
 POD_INDEX_LABEL = "apps.kubernetes.io/pod-index"
 
 SUPERVISOR_ROLE = "supervisor"
+KEEPER_ROLE = "keeper"
 TENSORBOARD_ROLE = "tensorboard"
 SYNC_CONTAINER = "sync"
 SUPERVISOR_ACCOUNT = "kubetrain-supervisor"

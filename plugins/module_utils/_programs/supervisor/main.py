@@ -20,16 +20,25 @@ from urllib.error import HTTPError
 
 from ..common.api import NETWORK_ERRORS, Api
 from ..common.causes import EVICTED, has_finished_its_work
-from ..common.names import CONTROLLER_UID_LABEL, OWNER_UID_LABEL, ROLE_LABEL, TENSORBOARD_ROLE, WAITING_ANNOTATION
+from ..common.names import (
+    CONTROLLER_UID_LABEL,
+    KEEPER_ROLE,
+    OWNER_UID_LABEL,
+    ROLE_LABEL,
+    TENSORBOARD_ROLE,
+    WAITING_ANNOTATION,
+)
 from ..common.objects import Object, index_of, is_active, is_deleted, true_condition
+from ..common.pod_group import group_of
 from ..common.times import now
-from ..common.verdict import verdict_patch
+from ..common.verdict import SUCCEEDED, verdict_patch
 from ..judge.model import UndecidedError
 from .blocking import giving_back, is_in_the_way, next_look_around
 from .calls import deleting
 from .evidence import EvidenceKeeper
 from .lost_nodes import LostNodes
 from .model import EXIT_INTERRUPTED, Assignment, Call, Decision, Snapshot, outline, role_of, workload_outline
+from .queueing import releasing
 from .reconcile import after_refusal, decide
 from .replicas import is_accounted_for
 
@@ -56,6 +65,7 @@ class Supervisor:
         self.lost_nodes = LostNodes(api.kubelet_answers, self.own_pod)
         self.changed = threading.Event()
         self.noticed: dict[str, Object] = {}
+        self.succeeded: dict[str, str] = {}
         self.told_to_stop: list[float] = []
         self.look_around_at = ""
 
@@ -105,12 +115,17 @@ class Supervisor:
             and len(self.noticed) < _MOST_NOTICED
         ):
             self.noticed.setdefault(pod["metadata"]["uid"], outline(pod))
+        if pod["status"].get("phase") == SUCCEEDED and (group := group_of(pod)):
+            self.succeeded[pod["metadata"]["uid"]] = group
         self.changed.set()
 
     def step(self) -> Decision:
         """Moves the job one step on from what the cluster holds now."""
         seen = self.look()
         if seen is None:
+            with suppress(*NETWORK_ERRORS):
+                for call in releasing([pod for pod in self.api.each("Pod", self.mine) if role_of(pod) == KEEPER_ROLE]):
+                    self.api.call(*call)
             return Decision(exit_code=EXIT_INTERRUPTED)
         evicted = [pod for pod in seen.noticed if is_over_its_limit(pod) and not seen.is_stale(pod)]
         self.evidence.keep_crashes([*evicted, *seen.fresh_pods])
@@ -127,12 +142,13 @@ class Supervisor:
         if own is None or (seen.now < self.look_around_at and not seen.fresh_pods):
             return None
         self.look_around_at = next_look_around(own, seen.now)
-        pods = self.api.each("Pod", f"{ROLE_LABEL},{ROLE_LABEL}!={TENSORBOARD_ROLE}")
+        pods = self.api.each("Pod", f"{ROLE_LABEL},{ROLE_LABEL}!={TENSORBOARD_ROLE},{ROLE_LABEL}!={KEEPER_ROLE}")
         if not is_in_the_way(self.job, own, pods, seen.now):
             return None
         say("Leaving for a while: the job's pods are refused, and an older job may need this place in the quota")
         self.record(giving_back(self.job, seen), seen)
-        return Decision([deleting(each["kind"], each) for each in seen.workloads], exit_code=EXIT_INTERRUPTED)
+        calls = [deleting(each["kind"], each) for each in seen.workloads]
+        return Decision([*calls, *releasing(seen.keepers, seen.keeper_jobs)], exit_code=EXIT_INTERRUPTED)
 
     def look(self) -> Snapshot | None:
         """None once the anchor is deleted. Pods come last, so that they are no older than what is said of them."""
@@ -140,11 +156,16 @@ class Supervisor:
         anchor = api.call("GET", "Job", job.name)
         if anchor.get("metadata", {}).get("uid") != job.uid or is_deleted(anchor):
             return None
-        workloads = [workload_outline(kind, item) for kind in self.kinds for item in api.each(kind, self.mine)]
+        succeeded = self.succeeded.copy()
+        owned = [workload_outline(kind, item) for kind in self.kinds for item in api.each(kind, self.mine)]
+        workloads, keeping = (
+            [each for each in owned if (role_of(each) in job.roles) == is_role] for is_role in (True, False)
+        )
         pods = [outline(pod) for labels in self.pod_selectors for pod in api.each("Pod", labels)]
         training, helpers = ([pod for pod in pods if (role_of(pod) in job.roles) == trains] for trains in (True, False))
         shared = api.call("GET", "ConfigMap", job.config_map) if job.config_map else {}
-        return Snapshot(anchor, now(), workloads, training, helpers, list(self.noticed.copy().values()), shared)
+        noticed = list(self.noticed.copy().values())
+        return Snapshot(anchor, now(), workloads, training, helpers, noticed, shared, keeping, succeeded)
 
     def carry_out(self, decision: Decision, seen: Snapshot) -> Decision:
         for call in decision.calls:
@@ -172,6 +193,8 @@ class Supervisor:
         self.api.call("PATCH", "Job", job.name, {"metadata": {"resourceVersion": version, "annotations": notes}})
         if loss:
             say(f"Attempt {seen.ledger.number} has ended: {loss}")
+        if ledger.group and ledger.group.name != (seen.ledger.group and seen.ledger.group.name):
+            say(f"Queueing {'anew ' * bool(ledger.group.number)}in {ledger.group.queue} as {ledger.group.name}")
         if outcome:
             say(f"{outcome.phase}: {outcome.message}")
 

@@ -10,8 +10,17 @@ from functools import cached_property
 from typing import NamedTuple
 
 from ..common.ledger import Ledger
-from ..common.names import LIVE_ANNOTATION, PLAN_VARIABLE, ROLE_LABEL, ROLE_VARIABLE_PREFIX
+from ..common.names import (
+    GROUP_LABEL,
+    KEEPER_ROLE,
+    LIVE_ANNOTATION,
+    PLAN_VARIABLE,
+    PRIORITY_LABEL,
+    ROLE_LABEL,
+    ROLE_VARIABLE_PREFIX,
+)
 from ..common.objects import Object, attempt_of, index_of
+from ..common.pod_group import Queueing
 from ..common.sources import images_of
 from ..common.verdict import Outcome, Verdict, summary
 from ..judge.model import RolePolicy
@@ -63,11 +72,14 @@ class Snapshot:
     workloads: list[Object] = field(default_factory=list)
     #: Those that train.
     pods: list[Object] = field(default_factory=list)
-    #: The supervisors' and TensorBoard's.
+    #: The supervisors', TensorBoard's and the keeper's.
     helpers: list[Object] = field(default_factory=list)
     #: Pods as a watch first saw them finish, or be deleted while they ran. They may be gone by now.
     noticed: list[Object] = field(default_factory=list)
     config_map: Object = field(default_factory=dict)
+    keeper_jobs: list[Object] = field(default_factory=list)
+    #: By UID, the pod group of each pod that a watch has seen exit 0.
+    succeeded: dict[str, str] = field(default_factory=dict)
 
     @property
     def notes(self) -> dict[str, str]:
@@ -90,6 +102,14 @@ class Snapshot:
     @cached_property
     def live(self) -> Object:
         return dict(json.loads(self.notes.get(LIVE_ANNOTATION, "{}")))
+
+    @cached_property
+    def queueing(self) -> Queueing | None:
+        return Queueing.of(self.anchor)
+
+    @property
+    def keepers(self) -> list[Object]:
+        return [pod for pod in self.helpers if role_of(pod) == KEEPER_ROLE]
 
     @property
     def is_suspended(self) -> bool:
@@ -139,12 +159,13 @@ def outline(pod: Object) -> Object:
     lean, metadata, status = summary(pod), pod["metadata"], pod["status"]
     lean["metadata"].update(_only(metadata, "deletionTimestamp", "deletionGracePeriodSeconds", "finalizers"))
     lean["metadata"]["ownerReferences"] = [_only(owner, "uid") for owner in metadata.get("ownerReferences", [])]
-    lean["spec"].update(_only(pod["spec"], "restartPolicy"))
+    lean["spec"].update(_only(pod["spec"], "restartPolicy", "schedulingGates"))
+    lean["metadata"]["labels"].update(_only(metadata["labels"], GROUP_LABEL, PRIORITY_LABEL))
     lean["status"].update(_only(status, "startTime"))
     lean["status"]["conditions"] = [
         _only(condition, "type", "status", "reason", "lastTransitionTime")
         for condition in status.get("conditions", [])
-        if condition["type"] in ("Ready", "ContainersReady", "DisruptionTarget")
+        if condition["type"] in ("Ready", "ContainersReady", "DisruptionTarget", "TerminationTarget")
     ]
     for group in ("initContainerStatuses", "containerStatuses"):
         for kept, whole in zip(lean["status"][group], status.get(group, [])):

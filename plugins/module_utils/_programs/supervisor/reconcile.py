@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from ..common.causes import Loss, finished_at, is_stranded, needs_forcing, started_at
 from ..common.ledger import Ledger
-from ..common.names import SUPERVISOR_ROLE, WAITING_ANNOTATION
+from ..common.names import KEEPER_ROLE, SUPERVISOR_ROLE, WAITING_ANNOTATION
 from ..common.objects import Object, is_active, is_deleted, owner_uids, true_condition
 from ..common.times import seconds_between
 from ..common.verdict import FAILED, SUCCEEDED, Outcome, Verdict
@@ -19,6 +19,7 @@ from .blocking import refusal_deadline, unblocking
 from .calls import deleting, expiring, halting_all, nudging_all
 from .model import EXIT_FAILED, EXIT_INTERRUPTED, Assignment, Call, Decision, Snapshot, role_of
 from .pinning import keeping_sources
+from .queueing import is_being_stopped, joined, past_deadline, releasing, was_stopped, with_group
 from .replicas import lost_servers, read_replicas, role_workloads
 from .roles import run_replicas
 
@@ -32,10 +33,12 @@ def decide(job: Assignment, seen: Snapshot, inquire: Inquiry) -> Decision:
     """Nothing is acted on before it is recorded: without the record, a new supervisor would train again."""
     decision = _finish(job, seen, seen.verdict) if seen.verdict else _metered(job, seen, _run(job, seen, inquire))
     pods = [*seen.pods, *seen.helpers]
+    is_over = seen.verdict or decision.exit_code is not None
+    released = releasing(seen.keepers, seen.keeper_jobs) if is_over else []
     # Such a pod keeps its name in DNS, its volumes, and its Job from ending.
-    forced = [deleting("Pod", pod, 0) for pod in pods if needs_forcing(pod, seen.now)]
+    forced = [deleting("Pod", pod, 0) for pod in pods if needs_forcing(pod, seen.now) and role_of(pod) != KEEPER_ROLE]
     is_waiting = decision.is_waiting or any(is_deleted(pod) and is_active(pod) for pod in pods)
-    calls = [*forced, *decision.calls]
+    calls = [*forced, *released, *decision.calls]
     nudges = [] if calls else nudging_all(seen.workloads, seen.now)
     return replace(decision, calls=calls, nudges=nudges, is_waiting=is_waiting)
 
@@ -58,14 +61,20 @@ def _run(job: Assignment, seen: Snapshot, inquire: Inquiry) -> Decision:
         return Decision(ledger=ledger)
     if not has_succeeded(replicas) and (outcome := _ended_from_outside(job, seen)):
         return Decision(ledger=seen.ledger.closing(None, seen.now) if seen.ledger.start_time else None, outcome=outcome)
+    if is_being_stopped(seen):
+        return Decision(is_waiting=True)
+    resumes = resumes or was_stopped(seen, replicas)
     if ruling := judge(Case(replicas, seen.ledger, seen.now, resumes, lost_servers(job, seen), inquire)):
         return Decision(ledger=ruling.ledger, outcome=ruling.outcome, is_waiting=True)
     if seen.is_suspended:
         return Decision(halting_all(seen.workloads), exit_code=EXIT_INTERRUPTED)
     if blocked := unblocking(job, seen, replicas):
         return blocked
+    if (ledger := with_group(job, seen, replicas)) != seen.ledger:
+        return Decision(ledger=ledger)
+    decision = joined(job, seen, run_replicas(job, seen, replicas))
+    lingering = list(filter(has_sidecars_left, replicas))
     deadline = refusal_deadline(seen, replicas)
-    decision, lingering = run_replicas(job, seen, replicas), list(filter(has_sidecars_left, replicas))
     return replace(
         decision,
         calls=[*decision.calls, *_stopping_sidecars(lingering, seen.now)],
@@ -83,7 +92,7 @@ def _ended_from_outside(job: Assignment, seen: Snapshot) -> Outcome | None:
     missing = sorted(job.roles.keys() - role_workloads(seen).keys())
     if missing and seen.ledger.staffed:
         return Outcome(FAILED, "RoleDeleted", f"{job.name}-{missing[0]} was deleted while the job ran")
-    return None
+    return past_deadline(job, seen)
 
 
 def _stopping_sidecars(replicas: list[Replica], now: str) -> list[Call]:

@@ -32,7 +32,9 @@ def run_replicas(job: Assignment, seen: Snapshot, replicas: list[Replica]) -> De
     if seen.now < (ledger.due or ""):  # Until then a pod that crashed stays, with its log.
         return Decision(halting_all(stale), is_waiting=True)
     # An old pod may be saving a checkpoint, and still answers to the host name of its successor.
-    leaving = [pod for pod in seen.pods if seen.is_stale(pod) and is_active(pod) and not is_stranded(pod, seen.now)]
+    leaving = [pod for pod in seen.pods if seen.is_stale(pod) and is_active(pod)]
+    # In a pod group, even one on a lost node takes up its successor's place.
+    leaving = [pod for pod in leaving if ledger.group or not is_stranded(pod, seen.now)]
     calls = [deleting(workload["kind"], workload) for workload in stale if not is_deleted(workload)]
     calls += [deleting("Pod", pod) for pod in leaving if not is_deleted(pod)]
     if _awaits_release(seen):

@@ -10,7 +10,14 @@ from ...._core.errors import InputError
 from ...._kube.client import Client, ignoring
 from ...._kube.resources import JOB, STATEFUL_SET, Object, Resource, dig, without_empty
 from ...._programs.common.causes import is_being_cleared
-from ...._programs.common.names import OWNER_UID_LABEL
+from ...._programs.common.names import (
+    DEFAULT_QUEUE,
+    OWNER_UID_LABEL,
+    PARKING_QUEUE,
+    PRIORITY_LABEL,
+    QUEUE_LABEL,
+    QUEUEING_ANNOTATION,
+)
 from ...._programs.common.objects import halting, is_active, is_deleted, is_queued, needs_fields, true_condition
 from ...._programs.common.times import now
 from ...model.backend import Adjustment, Backend, Fit, Reading, Rendered
@@ -40,10 +47,18 @@ class _Adjuster(Suspender):
 
     def plan(self, workload: Workload, reading: Reading) -> Adjustment:
         job = reading.job
-        if workload.queue and job.is_supervised:
+        is_joining = job.queue in (None, DEFAULT_QUEUE, PARKING_QUEUE)  # Any other label was there from the start.
+        if (
+            layout.is_queued_as_a_job(workload)
+            and job.is_supervised
+            and is_joining
+            and not workload.intent.live.suspended
+        ):
             raise layout.supervised_queue_refusal(workload)
+        plain = super().plan(workload, reading)
         return replace(
-            super().plan(workload, reading),
+            plain,
+            patch=_with_queueing(plain.patch, workload, job),
             writes=_halting_roles(reading.related),
             warnings=[*_replaced_anyway(workload), *_too_late(workload, job)],
         )
@@ -53,6 +68,15 @@ class _Adjuster(Suspender):
         with ignoring(403):  # Only a user who has made one needs the right.
             roles[STATEFUL_SET] = _roles(client, job, STATEFUL_SET)
         return replace(super().halt(client, job), writes=_halting_roles(roles))
+
+
+def _with_queueing(patch: Object, workload: Workload, job: Job) -> Object:
+    wanted = workload.placement.queueing
+    if wanted == job.queueing:
+        return patch
+    notes = wanted.annotation if wanted else {QUEUEING_ANNOTATION: None}
+    untimed = {"activeDeadlineSeconds": None} if "activeDeadlineSeconds" in job.anchor["spec"] else {}
+    return without_empty({"metadata": {"annotations": notes}, "spec": {**patch.get("spec", {}), **untimed}})
 
 
 def _roles(client: Client, job: Job, resource: Resource) -> list[Object]:
@@ -87,7 +111,7 @@ class Native(Backend):
             raise InputError(
                 f"The native backend cannot honour {', '.join(refused)}. Remove it, or use backend: operator."
             )
-        if workload.queue and layout.needs_supervisor(workload):
+        if layout.is_queued_as_a_job(workload) and layout.needs_supervisor(workload):
             raise layout.supervised_queue_refusal(workload)
         for group in workload.groups:
             longest = MAX_STATEFUL_SET_NAME - len(f"-{group.role}")
@@ -111,7 +135,7 @@ class Native(Backend):
         roles = {group.role: group_manifest(workload, group, fit) for group in workload.groups}
         if layout.has_supervisor(workload):
             anchor = _anchor(workload, supervisor_job_spec(workload, roles, fit))
-            is_early = not (workload.shared_config_map or workload.intent.live.suspended)
+            is_early = not (workload.shared_config_map or workload.intent.live.suspended or workload.queue)
             return Rendered(anchor, True, list(roles.values()), is_early)
         (group,) = workload.groups
         return Rendered(_anchor(workload, {**roles[group.role]["spec"], **success_fields(group)}))
@@ -137,18 +161,25 @@ class Native(Backend):
 
 
 def _anchor(workload: Workload, spec: Object) -> Object:
-    intent = workload.intent
+    intent, placement = workload.intent, workload.placement
+    if placement.queueing:
+        labels = {QUEUE_LABEL: None, PRIORITY_LABEL: None, **placement.queue_labels}
+        metadata = anchor_metadata(intent, replace(placement, queue_labels=labels))
+        metadata["annotations"].update(placement.queueing.annotation)
+    else:
+        metadata = anchor_metadata(intent, placement)
     lifetime = {
-        "activeDeadlineSeconds": intent.policy.active_deadline_seconds,
+        # In a queue the supervisor counts it, from the admission.
+        "activeDeadlineSeconds": None if placement.queueing else intent.policy.active_deadline_seconds,
         "ttlSecondsAfterFinished": workload.anchor_ttl,
         "suspend": intent.live.suspended,
     }
-    return JOB.manifest(anchor_metadata(intent, workload.placement), spec={**spec, **without_empty(lifetime)})
+    return JOB.manifest(metadata, spec={**spec, **without_empty(lifetime)})
 
 
 def _unsupervised(workload: Workload) -> str:
     """Raises for what only a supervisor could keep."""
-    why = "Kueue would not count its pods" if workload.queue else "you may not create its account"
+    why = "you may not create its account" if workload.placement.without_account else "Kueue manages no pods here"
     lacks = f"{workload.intent.name} runs without a supervisor, because {why} (see the backends guide)."
     if refused := beyond_a_job(workload):
         raise InputError(f"{lacks} It cannot honour {' or '.join(refused)} then. Remove that, or get the account.")

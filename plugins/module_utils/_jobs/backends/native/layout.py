@@ -4,15 +4,27 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import Any
 
 from ...._core.errors import InputError
 from ...._programs.common.names import ROLE_LABEL, RUN_VARIABLE
+from ...model.intent import Intent
 from ...model.workload import Group, Network, Workload
 from ..indexed_jobs import headless, peer_network
 
 
 def has_supervisor(workload: Workload) -> bool:
-    return needs_supervisor(workload) or not (workload.placement.without_account or workload.queue)
+    return needs_supervisor(workload) or not (workload.placement.without_account or is_queued_as_a_job(workload))
+
+
+def is_queued_as_a_job(workload: Workload) -> bool:
+    """Whether it has a queue, and Kueue cannot be given its pods as a group."""
+    return bool(workload.queue and not workload.placement.queueing)
+
+
+def is_elastic(intent: Intent[Any]) -> bool:
+    """A pod group cannot change its size."""
+    return any(role.resizable for role in intent.roles.values())
 
 
 def needs_supervisor(workload: Workload) -> bool:
@@ -23,11 +35,14 @@ def needs_supervisor(workload: Workload) -> bool:
 
 
 def supervised_queue_refusal(workload: Workload) -> InputError:
-    intent = workload.intent
+    why = (
+        "Kueue cannot resize a group of pods"
+        if is_elastic(workload.intent)
+        else "Kueue would not count its training pods"
+    )
     return InputError(
-        f"{intent.name} cannot join queue {workload.queue} on the native backend, because Kueue would charge only its"
-        " supervisor and not its training pods. Make it anew as one role with default policies, or on a backend that"
-        " Kueue admits whole: JobSet, or the operator."
+        f"{workload.intent.name} cannot join queue {workload.queue} on the native backend, because {why}. Make it anew"
+        " with a fixed size where Kueue's pod integration is on, or on JobSet or the operator."
     )
 
 

@@ -4,6 +4,8 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Sequence
+from typing import Any
 
 from ...._core.errors import InputError
 from ...._core.records import as_record
@@ -17,6 +19,7 @@ from ...._programs.judge.model import RolePolicy
 from ...._programs.supervisor import main as program
 from ...model.backend import Fit
 from ...model.helper_template import helper_template, program_pod
+from ...model.intent import Intent
 from ...model.workload import Group, Workload
 from .. import indexed_jobs
 
@@ -36,10 +39,7 @@ def supervisor_job_spec(workload: Workload, roles: dict[str, Object], fit: Fit) 
         if len(text) > MAX_ROLE_BYTES:
             raise InputError(f"The pod of {role} exceeds {MAX_ROLE_BYTES:,} bytes. Move long values to config_files.")
         env.append(variable(f"{ROLE_VARIABLE_PREFIX}{role.upper()}", literal(text)))
-    pod = {**program_pod(workload.intent, program, "256Mi", env=env), "restartPolicy": "Never"}
-    template = helper_template(workload.intent, SUPERVISOR_ROLE, {**pod, "enableServiceLinks": False}, grace_seconds=30)
-    timeout = workload.intent.live.node_loss_timeout
-    template = leaving_lost_nodes(template, indexed_jobs.NODE_LOSS_SECONDS if timeout is None else timeout)
+    template = supervisor_template(workload.intent, bool(workload.placement.queueing), env)
     return {
         # Losing a supervisor must never fail the training. To fail the job, it lowers this itself.
         "backoffLimit": 1_000_000,
@@ -47,6 +47,18 @@ def supervisor_job_spec(workload: Workload, roles: dict[str, Object], fit: Fit) 
         "podReplacementPolicy": "TerminatingOrFailed",
         "template": fit(SUPERVISOR_ROLE, template),
     }
+
+
+def supervisor_template(
+    intent: Intent[Any], is_queued: bool, env: Sequence[Object] = (), command: Sequence[str] = ()
+) -> Object:
+    pod = {**program_pod(intent, program, "256Mi", env=env), "restartPolicy": "Never", "enableServiceLinks": False}
+    (container,) = pod["containers"]
+    container["command"] = list(command) or container["command"]
+    if is_queued:  # It takes none of the quota, which the job may need all of.
+        container["resources"]["requests"] = {"cpu": "0", "memory": "0"}
+    template, timeout = helper_template(intent, SUPERVISOR_ROLE, pod, grace_seconds=30), intent.live.node_loss_timeout
+    return leaving_lost_nodes(template, indexed_jobs.NODE_LOSS_SECONDS if timeout is None else timeout)
 
 
 def _rules(workload: Workload, group: Group, manifest: Object) -> RolePolicy:
