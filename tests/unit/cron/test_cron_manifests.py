@@ -35,6 +35,7 @@ JOB = {
     "active_deadline_seconds": 3600,
     "backoff_limit": 2,
 }
+RETRIED = {"restart_policy": "OnFailure"}
 #: What tells one run from another, or a cron's pods from a job's.
 OWN_TO_A_RUN = ("KUBETRAIN_RUN_NAME", "TF_CONFIG", "kubetrain.io/kind", "createdBy")
 
@@ -78,9 +79,9 @@ def test_a_native_run_is_the_job_that_tfjob_would_make():
 @pytest.mark.parametrize(("flat", "label"), [(False, "training.kubeflow.org/job-name"), (True, "tf-job-name")])
 def test_an_operator_run_is_the_job_that_tfjob_would_make(flat, label, monkeypatch):
     monkeypatch.setattr(job_of({}, backend="operator").backend, "flat", flat)
-    job = render(intent_from(JOB), "operator").anchor["spec"]
+    job = render(intent_from({**JOB, **RETRIED}), "operator").anchor["spec"]
 
-    run = render(intent_of(), "operator").anchor["spec"]["template"]["workload"]
+    run = render(intent_of(**RETRIED), "operator").anchor["spec"]["template"]["workload"]
 
     assert shared(run["spec"]) == shared(job)
     name = run["spec"]["tfReplicaSpecs"]["Worker"]["template"]["spec"]["containers"][0]["env"][0]
