@@ -76,8 +76,7 @@ runtime_class:
 restart_policy:
   description:
     - V(Never) unless set, V(OnFailure), V(ExitCode) (only exit codes from 128 are retried) or V(Always).
-    - Under a supervisor, or in a native job of more pods than retries, each retry is a new pod. Otherwise
-      V(OnFailure) restarts the container, and Kubernetes deletes a pod that reaches the limit, and its log with it.
+    - Each retry is a new pod. Only under an operator does V(OnFailure) restart the container in its pod.
   type: str
 pod_template:
   description:
@@ -140,7 +139,7 @@ options:
   backend:
     description:
       - Falls back to E(KUBETRAIN_BACKEND), then V(auto), the first that the user may use and that can honour every
-        option. The operator comes first.
+        option, of a supervised native job, the operator, JobSet, and a Job without a supervisor.
       - A job stays on the backend where it was made, until it is replaced with another one named here.
     type: str
     choices: [auto, native, operator]
@@ -293,7 +292,6 @@ options:
     description:
       - V(resume) or V(fail), for when Kubernetes takes a pod away. V(resume) unless set, or O(backoff_limit=0) is.
       - Resuming keeps the run name and costs nothing of O(backoff_limit). This option never makes a job different.
-      - Written out, V(resume) gives a native job a supervisor, so that it resumes with no playbook watching.
     type: str
     version_added: 1.1.0
   node_loss_timeout:
@@ -303,7 +301,9 @@ options:
     type: int
     version_added: 1.1.0
   grace_period:
-    description: Seconds that a pod has to save after SIGTERM, 30 unless set. A job that has started keeps its value.
+    description:
+      - Seconds that a pod has to save after SIGTERM, 30 unless set. A job that has started keeps its value.
+      - A pod's sidecars get as long to finish once its main container has succeeded.
     type: int
     version_added: 1.1.0
 """

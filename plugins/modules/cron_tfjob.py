@@ -30,8 +30,8 @@ extends_documentation_fragment:
 options:
   backend:
     description:
-      - Falls back to E(KUBETRAIN_BACKEND), then V(auto), which takes the operator where the cluster serves both Cron
-        and TFJob and the user may create a Cron.
+      - Falls back to E(KUBETRAIN_BACKEND), then V(auto), which is V(native) unless an option needs the operator,
+        or the supervisor's account cannot be had.
       - A cron stays on the backend where it was made. To move it, delete it first.
     type: str
     choices: [auto, native, operator]

@@ -5,6 +5,8 @@ from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
+from ansible_collections.kubetrain.core.tools.cluster import ensure_image
+
 from support.api import api
 from support.cluster import eventually
 
@@ -21,7 +23,6 @@ SHAPES = {
     "batch": ("batch_job", {}, "worker", None),
     "shards": ("batch_job", {"replicas": 2}, "worker", None),
     "ddp": ("torchjob", {"nodes": 2}, "worker", None),
-    "alone": ("tfjob", {"on_interruption": "resume"}, "worker", None),
     "plain": ("tfjob", {}, "worker", None),
     "plain-pair": ("tfjob", {"worker": {"replicas": 2}, "backoff_limit": 1}, "worker", None),
 }
@@ -39,12 +40,13 @@ done
 note trained
 echo "{\\"attempt\\": $KUBETRAIN_ATTEMPT}" >/dev/termination-log
 """
-#: Ways to give it as a list. Only with `other` is the pod's exit code the program's.
+#: Ways to give it as a list. Only `other` has no runner.
 _LISTS = {
     "shell": ["sh", "-c"],
     "python": ["python3", "-Sc", "import os, sys; os.execvp('sh', ['sh', '-c', sys.argv[1]])"],
-    "other": ["env", "sh", "-c"],
+    "other": ["perl", "-e", "exec 'sh', '-c', @ARGV"],
 }
+FORMS = ["script", *_LISTS, "entrypoint", "no-python"]
 
 
 @dataclass(frozen=True)
@@ -80,9 +82,15 @@ class Fleet:
     def add(self, name, shape, on_sigterm, form, steps=0, roles=None, **options):
         """`roles` holds further options of each role."""
         module, given, leader, _other = SHAPES[shape]
-        command = _PROGRAM if form == "script" else [*_LISTS[form], _PROGRAM]
+        # An etjob needs Python and ssh.
+        form = "other" if module == "etjob" and form in ("entrypoint", "no-python") else form
+        started = {"image": self.image, "command": [*_LISTS[form], _PROGRAM] if form in _LISTS else _PROGRAM}
+        if form == "entrypoint":
+            started = {"image": ensure_image("entrypoint"), "args": [_PROGRAM]}
+        elif form == "no-python":
+            started["image"] = ensure_image("entrypoint")
         env = {"JOB": name, "LEADER": leader, "ROLE": leader, "STEPS": steps, "ON_SIGTERM": ON_SIGTERM[on_sigterm]}
-        options = {**given, "image": self.image, "command": command, "env": env, "data": {"work": "/work"}, **options}
+        options = {**given, **started, "env": env, "data": {"work": "/work"}, **options}
         for role in {"chief", "ps", "worker", "launcher"} & given.keys():
             options[role] = {**given[role], "env": {"ROLE": role}, **(roles or {}).get(role, {})}
         if leader not in given:
@@ -98,7 +106,7 @@ class Fleet:
 
     def start_all(self):
         each(self.start, self.jobs)
-        return self.until(lambda job: job["phase"] == "Running" and not job["reason"], "every pod to run", settled=True)
+        return self.until(_runs, "every pod to run", settled=True)
 
     def info(self):
         return {job["name"]: job for job in self.tasks.ok("job_info")["jobs"] if job["name"] in self.jobs}
@@ -143,6 +151,11 @@ class Fleet:
     def _at_desk(self, script):
         self.namespace.await_ready("desk")
         return self.namespace.sh("desk", script)
+
+
+def _runs(job):
+    """A supervisor that has recorded the attempt is watching it."""
+    return job["phase"] == "Running" and not job["reason"] and job["attempts"]
 
 
 def size_of(role):

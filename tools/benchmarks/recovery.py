@@ -15,7 +15,11 @@ from .harness import Row, fresh_namespace
 from .pods import PODS, SCRIPT, plain_job, running, selector, watching
 
 EVICTIONS, MANY_PODS = 5, 2000
-OURS = {"a script": SCRIPT, "a list that gets no relay": ["env", "sh", "-c", SCRIPT]}
+OURS = {
+    "a script": SCRIPT,
+    "a list": ["env", "sh", "-c", SCRIPT],
+    "a list that gets no runner": ["perl", "-e", "exec 'sh', '-c', @ARGV", SCRIPT],
+}
 
 
 def after_events(folder):
@@ -24,7 +28,7 @@ def after_events(folder):
         place = nodes.pool("doomed", nodes.second) if nodes else {}
         helper = {"nodeSelector": on(nodes.first)} if nodes else {}
         tasks, image = Tasks(folder, defaults={"namespace": namespace.name}), os.environ["KUBETRAIN_TEST_IMAGE"]
-        common = {"image": image, "worker": {"replicas": PODS}, "on_interruption": "resume", "helper_pod": helper}
+        common = {"image": image, "worker": {"replicas": PODS}, "helper_pod": helper}
         names = {form: f"ours-{number}" for number, form in enumerate(OURS)}
         for form, name in names.items():
             tasks.ok("tfjob", name=name, command=OURS[form], node_selector=place, **common)

@@ -28,7 +28,7 @@ def torchjob(folder):
         rounds = [(_until_running(ours), _until_running(plain)) for _ in range(REPEATS)]
         took, peer = map(statistics.median, zip(*rounds, strict=True))
         work = f"From submitting a two-node `torchjob` to both pods running, {title}"
-        rows.append(Row(work, f"{took:.1f} s", f"Indexed Job: {peer:.1f} s", "at most 2 s more", took <= peer + 2))
+        rows.append(Row(work, f"{took:.2f} s", f"Indexed Job: {peer:.2f} s", "at most 0.5 s more", took <= peer + 0.5))
     return rows
 
 

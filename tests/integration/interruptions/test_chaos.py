@@ -10,7 +10,7 @@ from datetime import datetime
 import pytest
 from ansible_collections.kubetrain.core.tools.cluster import restart_api_server
 from support.cluster import eventually
-from support.interruptions import ON_SIGTERM, SHAPES, causes, delete, evict, size_of
+from support.interruptions import FORMS, ON_SIGTERM, SHAPES, causes, delete, evict, size_of
 
 pytestmark = [pytest.mark.nodes, pytest.mark.disruptive, pytest.mark.in_process, pytest.mark.timeout(3000)]
 
@@ -25,19 +25,15 @@ def test_no_run_is_falsely_finished_stuck_or_trained_twice(fleet, nodes, namespa
     seed = int(os.environ.get("KUBETRAIN_CHAOS_SEED") or 1)
     dice, shapes = random.Random(seed), itertools.cycle(SHAPES)
     events, supervisors_lost, first_names, first_ends = Counter(), Counter(), {}, {}
-    rebooted, added = set(), {}
+    added = {}
     upheavals = {40: "API", 70: "drain", 100: "API", 130: "plug", 160: "API"}
 
     def add_job():
         shape = next(shapes)
         name = f"j{len(fleet.jobs)}-{shape}"
-        policy = dice.choice(["Never", "OnFailure", *["ExitCode"] * (not shape.startswith("plain"))])
-        options = {"restart_policy": policy, "grace_period": 3, "node_loss_timeout": 5}
-        options |= {"backoff_limit": dice.choice([1, 2])} if shape.startswith("plain") and policy == "OnFailure" else {}
-        # The guide's limits say when any other command's exit with 0 passes for success.
-        on_sigterm = dice.choice([*ON_SIGTERM])
-        form = dice.choice(["script", "shell", "python", *["other"] * (on_sigterm != "exits-0")])
-        fleet.add(name, shape, on_sigterm, form, STEPS, **options)
+        options = {"restart_policy": dice.choice(["Never", "OnFailure", "ExitCode"])}
+        options |= {"grace_period": 3, "node_loss_timeout": 5}
+        fleet.add(name, shape, dice.choice([*ON_SIGTERM]), dice.choice(FORMS), STEPS, **options)
         first_names[name] = fleet.start(name)["job"]["run_name"] or name
         added[name] = time.monotonic()
 
@@ -46,21 +42,14 @@ def test_no_run_is_falsely_finished_stuck_or_trained_twice(fleet, nodes, namespa
         for name in names:
             if time.monotonic() - added[name] > FORGOTTEN_SECONDS:
                 module, options = fleet.jobs[name]
-                result = fleet.tasks.run(module, **options)
-                # One without a supervisor may have failed since the last look, which the next look deals with.
-                assert "-plain" in name or not (result["failed"] or result["changed"]), result
+                assert not fleet.tasks.ok(module, **options)["changed"]
 
     def unfinished():
-        """Also plays the next run of the playbook, for the jobs that have no supervisor."""
         jobs = fleet.info()
         for name, job in jobs.items():
+            assert job["phase"] != "Failed", job
             if job["phase"] == "Succeeded":
                 first_ends.setdefault(name, job["completion_time"])
-            elif job["phase"] == "Failed":
-                assert "-plain" in name, job
-                # The guide's limits: with nothing watching, a reboot under OnFailure looks like a crash loop.
-                is_in_doubt = name in rebooted and "a node restarted" in job["message"]
-                fleet.start(name, **{"rerun": "resume"} if is_in_doubt else {})
         nudge_overdue(name for name, job in jobs.items() if job["phase"] in ("Pending", "Running"))
         return [name for name, job in jobs.items() if job["phase"] != "Succeeded"]
 
@@ -92,8 +81,6 @@ def test_no_run_is_falsely_finished_stuck_or_trained_twice(fleet, nodes, namespa
             nodes.drain(nodes.second)
         else:
             nodes.pull_plug(nodes.second)
-            for (job, _role), pods in fleet.live_pods().items():
-                rebooted.update(job for pod in pods if pod["spec"].get("nodeName") == nodes.second)
             nodes.wait_until_lost(nodes.second)
         nodes.bring_back(nodes.second)
 

@@ -4,7 +4,7 @@ import itertools
 
 import pytest
 from support.cluster import eventually
-from support.interruptions import ON_SIGTERM, SHAPES, causes, delete, each, evict
+from support.interruptions import FORMS, ON_SIGTERM, SHAPES, causes, delete, each, evict
 from support.nodes import on
 
 pytestmark = [pytest.mark.in_process, pytest.mark.timeout(1200)]
@@ -26,7 +26,7 @@ def plan(fleet, cells, turn, doomed=None, safe=None):
     """Adds a job for each cell, with shapes and policies in rotation. Returns the roles of each that are to be hit."""
     hit = {}
     for number, (victim, on_sigterm) in enumerate(cells):
-        shapes = ["ps", "workers", "dynamic", "elastic", "nightly"] + ["batch", "alone"] * (victim != "other")
+        shapes = ["ps", "workers", "dynamic", "elastic", "nightly"] + ["batch", "plain"] * (victim != "other")
         shape = shapes[(number + turn * 3) % len(shapes)]
         _module, _options, decider, other = SHAPES[shape]
         name = f"{victim}-{on_sigterm}-{shape}"
@@ -39,8 +39,19 @@ def plan(fleet, cells, turn, doomed=None, safe=None):
         helper = {"nodeSelector": doomed if "supervisor" in hit[name] else safe}
         timing = {"grace_period": 4, "node_loss_timeout": 5}
         fleet.add(
-            name, shape, on_sigterm, "script" if number % 5 == 4 else "other", roles=roles, helper_pod=helper, **timing
+            name, shape, on_sigterm, FORMS[(number + turn) % len(FORMS)], roles=roles, helper_pod=helper, **timing
         )
+    return hit
+
+
+def plan_defaults(fleet, doomed=None, safe=None):
+    """A tfjob with no option set but where its pods go, whose program exits 0 when it is told to stop."""
+    hit = {}
+    for form, victim in (("script", "decider"), ("entrypoint", "both"), ("no-python", "decider")):
+        name = f"default-{form}-plain"
+        hit[name] = [part.replace("decider", "worker") for part in VICTIMS[victim]]
+        helper = {"nodeSelector": doomed if victim == "both" else safe}
+        fleet.add(name, "plain", "exits-0", form, node_selector=doomed, helper_pod=helper)
     return hit
 
 
@@ -80,7 +91,8 @@ def survive(fleet, hit, cause, strike, before_the_end=lambda: None):
 @pytest.mark.nodes(lane=2)
 @pytest.mark.parametrize("event", CAUSES)
 def test_on_three_nodes(fleet, nodes, namespace, event):
-    hit = plan(fleet, CELLS, [*CAUSES].index(event), nodes.pool("doomed", nodes.second), on(nodes.first))
+    places = nodes.pool("doomed", nodes.second), on(nodes.first)
+    hit = plan(fleet, CELLS, [*CAUSES].index(event), *places) | plan_defaults(fleet, *places)
     on_pods = {"eviction": lambda pod: evict(namespace, pod), "delete": lambda pod: delete(namespace, pod)}
     on_node = {"drain": nodes.drain, "plug": nodes.pull_plug, "cut-off": nodes.cut_off}
 
@@ -95,6 +107,6 @@ def test_on_three_nodes(fleet, nodes, namespace, event):
 
 
 def test_evictions_on_any_cluster(fleet, namespace):
-    hit = plan(fleet, [("decider", "exits-0"), ("other", "exits-143"), ("both", "exits-0"), ("decider", "ignores")], 0)
+    hit = plan(fleet, [("other", "exits-143"), ("decider", "ignores")], 0) | plan_defaults(fleet)
 
     survive(fleet, hit, "Evicted", lambda pods: each(lambda pod: evict(namespace, pod), pods))

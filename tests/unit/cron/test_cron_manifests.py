@@ -37,7 +37,7 @@ JOB = {
 }
 RETRIED = {"restart_policy": "OnFailure"}
 #: What tells one run from another, or a cron's pods from a job's.
-OWN_TO_A_RUN = ("KUBETRAIN_RUN_NAME", "TF_CONFIG", "kubetrain.io/kind", "createdBy")
+OWN_TO_A_RUN = ("KUBETRAIN_RUN_NAME", "TF_CONFIG", "kubetrain.io/kind", "createdBy", "ttlSecondsAfterFinished", "ttl")
 
 
 def cron_intent(options):
@@ -53,6 +53,8 @@ def native_cron(intent):
 
 
 def shared(value):
+    if isinstance(value, str) and value.startswith('{"'):  # What a supervisor carries.
+        return shared(json.loads(value))
     if isinstance(value, list):
         return [shared(item) for item in value if not (isinstance(item, dict) and item.get("name") in OWN_TO_A_RUN)]
     if isinstance(value, dict):
