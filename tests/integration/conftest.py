@@ -69,6 +69,12 @@ def tfjob(tasks, namespace, image):
 
 
 @pytest.fixture
+def as_editor(tasks, namespace, tmp_path):
+    """From now on, tasks have only the stock `edit` role, so their jobs are plain Jobs without a supervisor."""
+    tasks.defaults |= namespace.account("editor", tmp_path)
+
+
+@pytest.fixture
 def lab(request, tasks, namespace, image):
     """The test's parameter may name the storage class of a ReadWriteOnce claim."""
     disk = getattr(request, "param", None)

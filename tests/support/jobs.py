@@ -1,11 +1,18 @@
 """A tfjob whose pods run until a test tells them how to end."""
 
+import json
 from dataclasses import dataclass
 
 from support.cluster import Namespace, eventually
 from support.tasks import Tasks
 
 HOLD = "trap 'exit 143' TERM; echo started; until [ -s /tmp/exit ]; do sleep 0.3; done; exit $(cat /tmp/exit)"
+
+
+def carried_pod(anchor_spec, role="worker"):
+    """A role's pod template, as the supervisor of a Job with this spec carries it."""
+    env = {item["name"]: item.get("value") for item in anchor_spec["template"]["spec"]["containers"][0]["env"]}
+    return json.loads(env[f"KUBETRAIN_ROLE_{role.upper()}"].replace("$$", "$"))["spec"]["template"]
 
 
 @dataclass

@@ -75,8 +75,9 @@ def test_jobs_a_schedule_and_a_dataset_are_taken_over(release, play, tasks, name
     before = objects()
 
     assert play(connection=proxy.connection) == (0, 1)
-    # The dataset role notes its digest on the claim.
-    assert [request.path.partition("?")[0].rpartition("/")[2] for request in proxy.writes] == ["data"]
+    # The dataset role notes its digest on the claim, and the jobs that had no supervisor get their verdicts.
+    written = [request.path.partition("?")[0].rpartition("/")[2] for request in proxy.writes]
+    assert sorted(written) == ["data", "data-prepare", "finished"]
     assert objects() == before
 
     # The release's own supervisors go on, and obey today's modules.

@@ -13,6 +13,7 @@ import yaml
 from support.awx_account import AWX, awx_credential
 from support.cluster import eventually
 from support.examples import examples
+from support.jobs import carried_pod
 from support.tasks import untemplated
 from support.web_pod import SharedWeb, WebPod
 
@@ -137,7 +138,7 @@ def test_a_schedule_from_the_form_has_its_defaults_and_is_listed(awx, namespace,
 
     assert submitted.ok, submitted.output
     spec = namespace.get("cronjob", "nightly")["spec"]
-    container = spec["jobTemplate"]["spec"]["template"]["spec"]["containers"][0]
+    container = carried_pod(spec["jobTemplate"]["spec"])["spec"]["containers"][0]
     assert (spec["concurrencyPolicy"], spec["successfulJobsHistoryLimit"]) == ("Forbid", 3)
     assert container["resources"]["limits"] == {"cpu": "4", "memory": "8Gi"}
     assert "nightly  cron_tfjob  Scheduled" in listed.output

@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 from support.cluster import eventually
+from support.jobs import carried_pod
 
 LEAP_DAY = "0 2 29 2 *"
 OURS = "cronjobs,jobs,services,configmaps,roles"
@@ -17,8 +18,8 @@ def options(image):
     return {"name": "nightly", "image": image, "command": "true", "schedule": LEAP_DAY}
 
 
-def pod_of(namespace):
-    return namespace.get("cronjob", "nightly")["spec"]["jobTemplate"]["spec"]["template"]
+def pod_of(namespace, role="worker"):
+    return carried_pod(namespace.get("cronjob", "nightly")["spec"]["jobTemplate"]["spec"], role)
 
 
 @pytest.mark.parametrize("tasks", ["controller", "module"], indirect=True)
@@ -44,7 +45,7 @@ def test_check_mode_predicts_and_writes_nothing(tasks, namespace, options):
     assert edit["action"] == "patched"
     assert "schedule: 0 2 29 2 *" in edit["diff"]["before"]
     assert "schedule: 0 3 29 2 *" in edit["diff"]["after"]
-    assert (namespace.get("cronjob", "nightly"), namespace.names("roles")) == (stored, [])
+    assert namespace.get("cronjob", "nightly") == stored
 
 
 def test_after_any_edit_the_cron_is_what_a_new_one_would_be(tasks, namespace, options):
@@ -62,7 +63,10 @@ def test_after_any_edit_the_cron_is_what_a_new_one_would_be(tasks, namespace, op
         edited = tasks.ok("cron_tfjob", **options, **edit)
         assert (edited["action"], edited["job"]["uid"]) == ("patched", first["job"]["uid"])
         assert not tasks.ok("cron_tfjob", **options, **edit)["changed"]
-        assert edit.get("labels", {}).items() <= pod_of(namespace)["metadata"]["labels"].items()
+        assert (
+            edit.get("labels", {}).items()
+            <= pod_of(namespace, "chief" if "chief" in edit else "worker")["metadata"]["labels"].items()
+        )
 
     final = namespace.get("cronjob", "nightly")
     assert final["spec"] == plain["spec"]

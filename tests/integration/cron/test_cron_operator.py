@@ -46,7 +46,7 @@ class TestWithBothOperators:
     def test_the_cron_and_its_tfjob_pass_the_installed_schemas(self, tasks, namespace, options, crds):
         options |= {"time_zone": "Asia/Tokyo", "concurrency_policy": "forbid", "end_time": "2099-01-01 09:00"}
         options |= {"chief": {}, "worker": {"replicas": 2}, "ps": {}, "gpus": 1, "ttl_seconds_after_finished": 60}
-        options |= {"backend": "auto", "labels": {"team": "vision"}}
+        options |= {"labels": {"team": "vision"}}
 
         created, again = tasks.ok("cron_tfjob", **options), tasks.ok("cron_tfjob", **options)
 
@@ -99,8 +99,8 @@ class TestWithBothOperators:
         theirs = {"apiVersion": "kubeflow.org/v1", "kind": "TFJob", "metadata": {"name": "theirs"}}
         namespace.create({**theirs, "spec": {"tfReplicaSpecs": {"Worker": worker}}})
 
-        assert tasks.ok("cron_tfjob", **{**options, "backend": "auto"})["job"]["backend"] == "operator"
-        assert tasks.ok("tfjob", name="once", image=image, backend="auto")["job"]["backend"] == "operator"
+        assert tasks.ok("cron_tfjob", **options)["job"]["backend"] == "operator"
+        assert tasks.ok("tfjob", name="once", image=image, backend="operator")["job"]["backend"] == "operator"
 
         assert [line.split()[:3] for line in job_table(tasks.ok("job_info")["jobs"])[1:]] == [
             ["nightly", "cron_tfjob", "Scheduled"],

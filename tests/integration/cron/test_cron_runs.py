@@ -177,7 +177,7 @@ def test_history_is_trimmed_oldest_first_and_each_run_has_its_own_name(crons):
 
 def test_no_run_starts_from_the_end_time_on_and_the_last_one_goes_on(crons):
     eventually(lambda: len(crons.runs("allow")) >= 2, "the tick at the end time")
-    eventually(lambda: len(crons.pods("ending")) == 1, "the timer to leave")
+    eventually(lambda: len(crons.pods("ending")) == 2, "the timer to leave the run's pod and its supervisor")
 
     again = crons.put("ending")
 

@@ -3,6 +3,7 @@ import re
 import pytest
 from support.archives import write_files
 from support.cluster import Namespace
+from support.jobs import carried_pod
 from support.tasks import run_playbook, write_playbook
 
 SCRIPT = b"cat /data/raw >>/data/prepared; echo '{\"records\": 1}' >/dev/termination-log\n"
@@ -89,7 +90,7 @@ def test_module_defaults_hold_where_the_role_is_told_nothing_else(role, namespac
             "expandable",
             {"storage": "1Gi"},
         )
-        pod = job["spec"]["template"]["spec"]
+        pod = carried_pod(job["spec"])["spec"]
         assert (pod["containers"][0]["resources"]["requests"]["cpu"], pod["tolerations"][0]["key"]) == ("40m", "gpu")
         assert (job["metadata"]["labels"]["team"], pod["priorityClassName"]) == ("a", "system-cluster-critical")
         assert not namespace.names("pvc")

@@ -3,6 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from ansible_collections.kubetrain.core.plugins.module_utils._jobs.reconcile.account import account_objects
 from support.cluster import eventually
 from support.interruptions import causes
 from support.jobs import HOLD
@@ -27,7 +28,14 @@ while os.environ["KUBETRAIN_ATTEMPT"] == "0":
 """
 
 
-def test_peers_that_crash_before_the_node_is_missed_cost_no_retry(tfjob, nodes, namespace):
+def own_account(namespace):
+    """Under another name, so that the namespace's other jobs still lack theirs."""
+    for manifest in account_objects(namespace.name, "own"):
+        namespace.create(manifest)
+    return "own"
+
+
+def test_peers_that_crash_before_the_node_is_missed_cost_no_retry(tfjob, nodes, namespace, tmp_path):
     doomed = nodes.pool("doomed", nodes.second)
     common = {"command": ["python3", "-c", NEEDS_PEERS], "node_loss_timeout": 5, "grace_period": 1}
     supervised = {"name": "supervised", "helper_pod": {"nodeSelector": on(nodes.first)}, **common}
@@ -35,8 +43,9 @@ def test_peers_that_crash_before_the_node_is_missed_cost_no_retry(tfjob, nodes, 
     apart = {"labelSelector": {"matchLabels": {"kubetrain.io/job": "plain"}}, "topologyKey": "kubernetes.io/hostname"}
     spread = {"affinity": {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [apart]}}}
     plain = {"name": "plain", "worker": {"replicas": 2}, "pod_template": spread, **common}
-    plain["node_selector"] = nodes.pool("pair", nodes.first, nodes.second)
-    for options in (supervised, plain):
+    plain |= {"node_selector": nodes.pool("pair", nodes.first, nodes.second), **namespace.account("editor", tmp_path)}
+    supervised["supervisor_service_account"] = own_account(namespace)
+    for options in (plain, supervised):
         for pod in tfjob.running(**options)["pods"]:
             eventually(lambda pod=pod: namespace.logs(pod["name"]).count("met") == 2, "the pods to meet")
     nodes.pool("doomed", nodes.third)
@@ -66,25 +75,20 @@ def test_a_node_that_is_back_in_time_restarts_nothing(tfjob, nodes):
     assert (back["pods"], causes(back)) == (job["pods"], [None])
 
 
-def test_a_reboot_that_spends_the_last_retry_is_resumed_by_a_wait_and_otherwise_named(tfjob, nodes):
+def test_a_reboot_spends_no_retry(tfjob, nodes):
     options = {"command": 'test "$KUBETRAIN_ATTEMPT" != 0 || sleep 1000', "node_selector": on(nodes.second)}
     options |= {"restart_policy": "OnFailure", "backoff_limit": 1, "grace_period": 1, "node_loss_timeout": 600}
-    first = {name: tfjob.running(name=name, **options) for name in ("watched", "unwatched")}
+    first = tfjob.running(**options)
 
-    with ThreadPoolExecutor() as pool:
-        wait = pool.submit(tfjob.ok, name="watched", wait=True, wait_timeout=200, **options)
-        nodes.pull_plug(nodes.second)
-        nodes.bring_back(nodes.second)
+    nodes.pull_plug(nodes.second)
+    nodes.bring_back(nodes.second)
 
-    job = wait.result()["job"]
-    assert (job["run_name"], causes(job)) == (first["watched"]["run_name"], ["NodeLost", None])
-    eventually(lambda: not tfjob.namespace.list("pods", "kubetrain.io/job=unwatched"), "the Job to delete its pod")
-    assert "a node restarted" in tfjob.fails(name="unwatched", wait=True, **options)["msg"]
-    job = tfjob.ok(name="unwatched", wait=True, rerun="resume", **options)["job"]
-    assert (job["run_name"], job["phase"]) == (first["unwatched"]["run_name"], "Succeeded")
+    tfjob.await_condition("Complete")
+    job = tfjob.ok(**options)["job"]
+    assert (job["uid"], causes(job)) == (first["uid"], ["NodeLost", None])
 
 
-def test_a_success_stands_once_only_the_pod_that_a_reboot_ended_is_left(tfjob, nodes, namespace):
+def test_a_success_stands_once_only_the_pod_that_a_reboot_ended_is_left(tfjob, nodes, namespace, as_editor):
     options = {"worker": {"replicas": 2}, "backoff_limit": 3, "node_selector": on(nodes.second), "grace_period": 1}
     lost = {pod["name"] for pod in tfjob.running(**options)["pods"]}
     nodes.pull_plug(nodes.second)
@@ -136,7 +140,7 @@ def test_a_disk_on_it_is_named_with_the_node(tfjob, nodes, namespace, tmp_path):
     doomed, jobs = nodes.pool("doomed", nodes.second), {}
     for disk in ("node-disk", "cloud-disk"):
         namespace.claim(disk, storage_class=disk)
-        jobs[disk] = {"name": disk, "data": {disk: "/data"}, "node_selector": doomed, "on_interruption": "resume"}
+        jobs[disk] = {"name": disk, "data": {disk: "/data"}, "node_selector": doomed}
         jobs[disk] |= {"node_loss_timeout": 1, "helper_pod": {"nodeSelector": on(nodes.first)}}
         tfjob.running(**jobs[disk])
 

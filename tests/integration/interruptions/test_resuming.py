@@ -19,7 +19,7 @@ SECOND_TIME = [
 ]
 
 
-def test_a_waiting_playbook_resumes_a_job_that_has_no_supervisor(tfjob, namespace, proxy):
+def test_a_waiting_playbook_resumes_a_job_that_has_no_supervisor(tfjob, namespace, proxy, as_editor):
     job = tfjob.running(command=SECOND_TIME)
     with ThreadPoolExecutor() as pool:
         wait = pool.submit(tfjob.ok, command=SECOND_TIME, wait=True, **proxy.connection)
@@ -30,11 +30,11 @@ def test_a_waiting_playbook_resumes_a_job_that_has_no_supervisor(tfjob, namespac
     assert (wait.result()["action"], ended["phase"], ended["run_name"]) == ("resumed", "Succeeded", job["run_name"])
     assert (causes(ended), ended["attempts"][0]["pod"]) == (["Evicted", None], job["pods"][0]["name"])
     assert [*ended["logs"].values()] == ["attempt 1\n"]
-    assert (namespace.names("serviceaccounts"), namespace.names("services")) == (["default"], ["train-peers"])
+    assert (ended["supervised"], namespace.names("services")) == (False, ["train-peers"])
 
 
 @pytest.mark.in_process
-def test_the_next_run_resumes_it_even_if_the_one_before_died_half_way(tfjob, namespace, proxy):
+def test_the_next_run_resumes_it_even_if_the_one_before_died_half_way(tfjob, namespace, proxy, as_editor):
     job = tfjob.running(command=SECOND_TIME)
     delete(namespace, job["pods"][0]["name"])
     tfjob.await_condition("Failed")
@@ -72,15 +72,17 @@ def test_elastic_trainers_that_save_and_exit_0_do_not_end_the_training(tasks, na
 
 
 @pytest.mark.parametrize(
-    ("options", "victim"),
-    [({"worker": {"replicas": 2}, "backoff_limit": 0}, -1), ({"chief": {}, "ps": {}, "on_interruption": "fail"}, -1)],
+    "options",
+    [{"worker": {"replicas": 2}, "backoff_limit": 0}, {"chief": {}, "ps": {}, "on_interruption": "fail"}],
     ids=["alone", "supervised"],
 )
-def test_where_it_may_not_resume_the_cause_is_named_with_that_pods_log(tfjob, namespace, proxy, options, victim):
+def test_where_it_may_not_resume_the_cause_is_named_with_that_pods_log(request, tfjob, namespace, proxy, options):
+    if "worker" in options:
+        request.getfixturevalue("as_editor")
     script = "trap 'sleep 1; exit 1' TERM; echo I am $HOSTNAME; [ $KUBETRAIN_ATTEMPT != 0 ] || { sleep 600 & wait; }"
     options = {"command": ["sh", "-c", script], **options}
     job = tfjob.running(**options)
-    pod = job["pods"][victim]
+    pod = job["pods"][-1]
     with ThreadPoolExecutor() as pool:
         wait = pool.submit(tfjob.fails, wait=True, **options, **proxy.connection)
         eventually(lambda: any("follow=true" in request.path for request in proxy.requests), "the wait")
@@ -108,7 +110,7 @@ def test_a_crash_costs_one_retry_for_all_and_fails_with_its_own_log(tfjob):
     assert not tfjob.namespace.live_pods()
 
 
-def test_a_crash_is_not_resumed_once_its_pod_has_been_cleared_away(tfjob, namespace):
+def test_a_crash_is_not_resumed_once_its_pod_has_been_cleared_away(tfjob, namespace, as_editor):
     tfjob.ok(command="echo the cause; exit 3")
     tfjob.await_condition("Failed")
     first = tfjob.fails(command="echo the cause; exit 3")
@@ -125,7 +127,7 @@ def test_a_pod_that_is_evicted_for_its_own_use_of_disk_has_failed(tfjob):
     scratch["containers"] = [{"volumeMounts": [{"name": "tmp", "mountPath": "/scratch"}]}]
     command = "head -c 5000000 /dev/zero >/scratch/big; sleep 600"
 
-    failed = tfjob.fails(command=command, pod_template=scratch, on_interruption="resume", wait=True)
+    failed = tfjob.fails(command=command, pod_template=scratch, wait=True)
 
     assert (causes(failed["job"]), "exceeds the limit" in failed["msg"]) == (["Crashed"], True)
 
@@ -133,7 +135,7 @@ def test_a_pod_that_is_evicted_for_its_own_use_of_disk_has_failed(tfjob):
 @pytest.mark.slow
 @pytest.mark.early
 def test_a_job_that_never_gets_to_run_ends_with_that_cause(tfjob, namespace):
-    options = {"gpus": 64, "on_interruption": "resume"}
+    options = {"gpus": 64}
     tfjob.ok(**options)
 
     def has_given_up():
@@ -172,7 +174,7 @@ def test_the_guides_trainer_saves_on_sigterm_and_carries_on(tfjob, namespace, tm
     options = {"command": "cd /\npython3 -u train.py | tee /tmp/log\necho exported >>/checkpoints/exports"}
     options["command"] += '\necho "{\\"exports\\": $(wc -l </checkpoints/exports)}" >/dev/termination-log'
     options |= {"config_files": {str(tmp_path / "train.py"): "/"}, "data": {"checkpoints": "/checkpoints"}}
-    options |= {"on_interruption": "resume", "grace_period": 20}
+    options |= {"grace_period": 20}
     pod = tfjob.running(**options)["pods"][0]["name"]
     eventually(lambda: "step 0" in namespace.logs(pod), "the trainer to begin", interval=0.1)
 

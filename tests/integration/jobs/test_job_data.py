@@ -4,6 +4,7 @@ import base64
 import json
 
 import pytest
+from support.jobs import carried_pod
 
 
 def load(tasks, content, dest="set"):
@@ -80,7 +81,7 @@ def test_pods_that_share_a_claim_of_one_node_prefer_that_node(tfjob):
 
     (warning,) = tfjob.ok(data={"logs": "/logs"}, worker={"replicas": 2}, state="suspended")["warnings"]
 
-    pod = tfjob.anchor["spec"]["template"]
+    pod = carried_pod(tfjob.anchor["spec"])
     (term,) = pod["spec"]["affinity"]["podAffinity"]["preferredDuringSchedulingIgnoredDuringExecution"]
     (rule,) = term["podAffinityTerm"]["labelSelector"]["matchExpressions"]
     assert pod["metadata"]["labels"][rule["key"]] in rule["values"]

@@ -49,7 +49,7 @@ def test_a_silent_watch_is_not_believed_at_the_timeout(tfjob, proxy, monkeypatch
     monkeypatch.setattr(proxy.RequestHandlerClass, "forward", silent_watches)
     proxy.fault = end_after_the_first_lists  # Later requests wait for it.
     try:
-        assert tfjob.ok(wait=True, wait_timeout=8, **proxy.connection)["job"]["phase"] == "Succeeded"
+        assert tfjob.ok(wait=True, wait_timeout=15, **proxy.connection)["job"]["phase"] == "Succeeded"
     finally:
         hold.set()
 

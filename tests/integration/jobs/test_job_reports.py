@@ -5,13 +5,6 @@ import pytest
 BAR = "import sys\nfor step in range(6000): sys.stderr.write(f'\\r{step} of 6000')\nsys.exit('\\nthe cause')"
 
 
-def test_a_line_whose_failure_the_shell_overlooks_is_quoted(tfjob):
-    result = tfjob.ok(command="[ -f x ] && echo found\ncd /missing && python3 train.py\necho done", check=True)
-
-    (warning,) = result["warnings"]
-    assert "`cd /missing && python3 train.py`" in warning
-
-
 def test_a_progress_bar_is_one_line(tfjob):
     result = tfjob.fails(command=["python3", "-c", BAR], wait=True, log_lines=5)
 

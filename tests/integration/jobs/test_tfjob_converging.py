@@ -47,6 +47,7 @@ def test_a_failed_job_keeps_failing_the_task_until_rerun_or_changed(tfjob):
     crash = {"command": "echo no such file; exit 7"}
     first = tfjob.fails(wait=True, **crash)
     assert first["changed"]
+    tfjob.await_condition("Failed")
 
     assert tfjob.refused(**crash) == first["msg"]
     assert "replace is never" in tfjob.refused(replace="never")

@@ -121,7 +121,7 @@ def test_cleaning_all_pods_keeps_the_cause_and_the_log(tfjob):
     assert tfjob.fails(**options)["msg"] == first["msg"]
 
 
-def test_a_failure_whose_pod_is_gone_says_so(tfjob):
+def test_a_failure_whose_pod_is_gone_says_so(tfjob, as_editor):
     job = tfjob.running(backoff_limit=0)
     tfjob.namespace.kubectl("delete", "pod", job["pods"][0]["name"])
     tfjob.await_condition("Failed")

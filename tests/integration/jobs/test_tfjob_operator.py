@@ -13,7 +13,7 @@ from support.crds import ARENA_TFJOB, TRAINING_OPERATOR, installed, needs_upstre
 from support.recordings import recorded_statuses, recording
 
 pytestmark = pytest.mark.xdist_group("crds")
-AUTO = {"backend": "auto"}
+OPERATOR = {"backend": "operator"}
 RECORDINGS = {TRAINING_OPERATOR: "tfjob-training-operator", ARENA_TFJOB: "tfjob-arena-tf-operator"}
 #: The phase at each recorded step that holds a status.
 PHASES = {
@@ -53,7 +53,7 @@ def start_worker(namespace, index=0):
 @pytest.mark.in_process
 def test_the_operators_pods_are_waited_for_on_resuming_shrinking_and_success(tfjob, namespace):
     running, succeeded = recorded_statuses("tfjob-training-operator/all-roles")
-    options = {"enable_dynamic_worker": True, "grace_period": 60, "wait_timeout": 60, **AUTO}
+    options = {"enable_dynamic_worker": True, "grace_period": 60, "wait_timeout": 60, **OPERATOR}
 
     def remove(pod):
         namespace.kubectl("delete", "pod", pod, "--wait=false")
@@ -87,9 +87,11 @@ def test_the_operators_pods_are_waited_for_on_resuming_shrinking_and_success(tfj
 
 def test_without_an_operator_auto_is_native_and_asking_for_one_says_so(tfjob):
     with installed(without=[TRAINING_OPERATOR]):
-        assert tfjob.ok(check=True, **AUTO)["job"]["backend"] == "native"
+        assert tfjob.ok(check=True, **OPERATOR)["job"]["backend"] == "native"
         assert "has no operator for TFJob kubeflow.org/v1" in tfjob.fails(backend="operator")["msg"]
-        assert "scheduling_policy.min_available" in tfjob.fails(scheduling_policy={"min_available": 2}, **AUTO)["msg"]
+        assert (
+            "scheduling_policy.min_available" in tfjob.fails(scheduling_policy={"min_available": 2}, **OPERATOR)["msg"]
+        )
 
 
 class TestWithOperator:
@@ -106,7 +108,7 @@ class TestWithOperator:
             "cpu": 1, "memory": "1Gi", "shm_size": "1Gi", "rdma": True, "tolerations": ["all"], "env": {"A": "$(B)"},
             "data": {"pets": "/data"}, "config_files": {str(tmp_path / "a.cfg"): "/etc/"}, "labels": {"team": "ml"},
             "sync": {"source": "git://code.invalid/repo"}, "clean_pod_policy": "All", "backoff_limit": 2,
-            "active_deadline_seconds": 60, "success_policy": "AllWorkers", **AUTO,
+            "active_deadline_seconds": 60, "restart_policy": "OnFailure", **OPERATOR,
         }  # fmt: skip
         job = tfjob.four_ways("created", **options)["job"]
         assert (job["backend"], job["reason"], job["gpus"]) == ("operator", "AwaitingOperator", 2)
@@ -142,14 +144,14 @@ class TestWithOperator:
             "scheduling_policy": {"min_available": "2", "min_resources": {"cpu": 2}},
         }
         if operator.flat:
-            assert "enable_dynamic_worker, scheduling_policy" in tfjob.fails(**newer, **AUTO)["msg"]
+            assert "enable_dynamic_worker, scheduling_policy" in tfjob.fails(**newer, **OPERATOR)["msg"]
             message = tfjob.fails(pod_template={"enableServiceLinks": False}, backend="operator")["msg"]
             assert "enableServiceLinks" in message
             assert "backend: native" in message
-            tfjob.ok(**AUTO)
-            assert "state: suspended" in tfjob.fails(state="suspended", **AUTO)["msg"]
+            tfjob.ok(**OPERATOR)
+            assert "state: suspended" in tfjob.fails(state="suspended", **OPERATOR)["msg"]
             return
-        tfjob.ok(**newer, **AUTO)
+        tfjob.ok(**newer, **OPERATOR)
         assert (
             tfjob.four_ways("patched", worker={"replicas": 3}, state="suspended", **newer)["job"]["phase"]
             == "Suspended"
@@ -162,7 +164,7 @@ class TestWithOperator:
         scenarios = {**PHASES, **({} if operator.flat else {"suspend": ["Pending", "Running", "Pending"]})}
         for scenario, phases in scenarios.items():
             recorded = f"{operator.recordings}/{scenario}"
-            brought = {"definition": recording(recorded)["submitted"], "name": scenario, "state": "present", **AUTO}
+            brought = {"definition": recording(recorded)["submitted"], "name": scenario, "state": "present", **OPERATOR}
             tfjob.tasks.ok("tfjob", **brought)
             seen = []
             for status in recorded_statuses(recorded):
@@ -173,16 +175,16 @@ class TestWithOperator:
             assert seen == phases, scenario
 
     def test_what_an_operator_writes_to_the_spec_is_no_drift(self, operator, tfjob):
-        tfjob.ok(**AUTO)
+        tfjob.ok(**OPERATOR)
         theirs = {
             "successPolicy": "",
             "tfReplicaSpecs": {"Worker": {"template": {"spec": {"nodeSelector": {"a": "b"}}}}},
         }
         tfjob.namespace.patch("tfjob", "train", {"spec": theirs})
-        tfjob.four_ways("none", **AUTO)
+        tfjob.four_ways("none", **OPERATOR)
 
     def test_a_wait_keeps_the_log_of_a_pod_that_the_operator_cleans_up(self, operator, tfjob, proxy):
-        options = {"command": "echo the cause; until [ -e /tmp/exit ]; do sleep 0.3; done; exit 3", **AUTO}
+        options = {"command": "echo the cause; until [ -e /tmp/exit ]; do sleep 0.3; done; exit 3", **OPERATOR}
         tfjob.ok(**options)
         start_worker(tfjob.namespace)
 
@@ -198,11 +200,11 @@ class TestWithOperator:
         assert tfjob.fails(**options)["msg"] == wait.result()["msg"]
 
     def test_a_new_job_blames_no_operator_and_its_retries_are_warned_of(self, operator, tfjob):
-        job = tfjob.ok(**AUTO)["job"]
+        job = tfjob.ok(**OPERATOR)["job"]
         assert (job["reason"], "Check the operator" in job["message"]) == ("AwaitingOperator", False)
-        for policy, warning in (("ExitCode", "without end"), ("OnFailure", "first eviction")):
-            result = tfjob.ok(name="other", check=True, restart_policy=policy, backoff_limit=1, **AUTO)
-            assert warning in " ".join(result["warnings"])
+        retried = {"name": "other", "check": True, "backoff_limit": 1, **OPERATOR}
+        assert "first eviction" in " ".join(tfjob.ok(restart_policy="OnFailure", **retried)["warnings"])
+        assert "without end" in tfjob.fails(restart_policy="ExitCode", **retried)["msg"]
 
     def test_others_jobs_are_listed_and_left_alone_and_their_dumps_can_be_brought(self, operator, tfjob):
         recorded = f"{operator.recordings}/all-roles"
@@ -213,24 +215,26 @@ class TestWithOperator:
         assert [(job["name"], job["phase"]) for job in tfjob.tasks.ok("job_info")["jobs"]] == [(name, "Running")]
         assert "outside this collection" in tfjob.fails(name=name)["msg"]
         dump = tfjob.namespace.kubectl("get", "tfjobs", "-o", "yaml", "--show-managed-fields")
-        assert tfjob.tasks.ok("tfjob", definition=dump, force=True, **AUTO)["action"] == "replaced"
-        assert not tfjob.tasks.ok("tfjob", definition=submitted, **AUTO)["changed"]
+        assert tfjob.tasks.ok("tfjob", definition=dump, force=True, **OPERATOR)["action"] == "replaced"
+        assert not tfjob.tasks.ok("tfjob", definition=submitted, **OPERATOR)["changed"]
 
-    def test_auto_is_native_for_a_user_who_may_not_use_the_operator(self, operator, tfjob, tmp_path):
-        user = tfjob.namespace.account("user", tmp_path)
-        assert tfjob.ok(state="suspended", **user, **AUTO)["job"]["backend"] == "native"
-        assert tfjob.ok(state="suspended", **AUTO)["action"] == "none"
+    def test_auto_takes_the_operator_only_before_a_job_without_a_supervisor(self, operator, tfjob, tmp_path):
+        user, auto = tfjob.namespace.account("user", tmp_path), {"backend": "auto"}
+        plain = tfjob.ok(state="suspended", **user, **auto)["job"]
+        assert (plain["backend"], plain["supervised"]) == ("native", False)
+        assert tfjob.ok(state="suspended", **auto)["action"] == "none"
 
         tfjob.namespace.kubectl("create", "role", "tfjobs", "--verb=*", "--resource=tfjobs.kubeflow.org")
         tfjob.namespace.kubectl(
             "create", "rolebinding", "tfjobs", "--role=tfjobs", f"--serviceaccount={tfjob.namespace.name}:user"
         )
-        assert tfjob.ok(name="second", **user, **AUTO)["job"]["backend"] == "operator"
+        assert tfjob.ok(name="second", **user, **auto)["job"]["backend"] == "operator"
+        assert tfjob.ok(name="third", state="suspended", **auto)["job"]["supervised"]
 
 
 @pytest.mark.slow
 def test_a_run_on_the_operator_gets_its_folder_and_its_record(tfjob, namespace):
-    options = {"output": {"claim": "runs"}, **AUTO}
+    options = {"output": {"claim": "runs"}, **OPERATOR}
     namespace.claim("runs")
     with installed(TRAINING_OPERATOR):
         job = tfjob.ok(**options)["job"]
@@ -239,7 +243,7 @@ def test_a_run_on_the_operator_gets_its_folder_and_its_record(tfjob, namespace):
         namespace.kubectl("delete", "pod", "train-worker-0")
         succeeded = recorded_statuses("tfjob-training-operator/all-roles")[-1]
         set_status(namespace, "tfjob", "train", {**succeeded, "completionTime": job["creation_time"]})
-        tfjob.ok(state="absent", **AUTO)
+        tfjob.ok(state="absent", **OPERATOR)
 
         again = tfjob.ok(**options)
 

@@ -89,7 +89,7 @@ test "$PWD" = /opt
     }
     job = tfjob.ok(gcs_credentials={"content": '{"type": "service_account", "id": 1}'}, **options)["job"]
     assert job["gpus"] == 1
-    (pod,) = tfjob.namespace.list("pods")
+    (pod,) = tfjob.namespace.list("pods", "kubetrain.io/role=worker")
     assert pod["metadata"]["labels"]["sidecar.istio.io/inject"] == "false"
     assert {"key": "nvidia.com/gpu", "operator": "Exists", "effect": "NoSchedule"} in pod["spec"]["tolerations"]
 

@@ -13,7 +13,7 @@ def test_one_role_needs_no_administrator(tfjob, user):
     result = tfjob.ok(command=["id", "-u"], wait=True, **user)
 
     assert list(result["job"]["logs"].values()) == ["65532\n"]
-    assert "runAsUser" in result["warnings"][0]
+    assert "runAsUser" in " ".join(result["warnings"])
     assert "ask an administrator" in tfjob.refused(name="host", data_dirs={"/mnt": "/mnt"}, **user)
     assert [job["name"] for job in tfjob.tasks.ok("job_info", **user)["jobs"]] == ["train"]
     assert tfjob.ok(state="absent", **user)["changed"]

@@ -45,7 +45,7 @@ def test_a_pipeline_follows_the_module_defaults_and_takes_any_option(
 
     play(playbook, **defaults, **{f"{prefix}_{name}": value for name, value in variables.items()})
 
-    # The elastic job's is the supervisor, which holds the other pods' templates while it is suspended.
+    # It is the supervisor, which holds the other pods' templates while it is suspended.
     anchor = namespace.get("job", "mine")
     assert TOLERATION in anchor["spec"]["template"]["spec"]["tolerations"]
     assert "100Mi" in json.dumps(anchor["spec"])

@@ -86,7 +86,10 @@ def test_a_job_that_was_deleted_unfinished_resumes_and_a_running_one_moves_only_
 
     assert (second["action"], second["job"]["output"], third["output"]) == ("resumed", *[first["output"]] * 2)
     assert "from what it has saved in its folder" in refused["msg"]
-    eventually(lambda: lab.namespace.kubectl("logs", "job/train").split() == ["0", "1", "2"], "three attempts")
+    eventually(
+        lambda: lab.namespace.kubectl("logs", "--selector=kubetrain.io/role=worker").split() == ["0", "1", "2"],
+        "three attempts",
+    )
 
 
 @pytest.mark.slow

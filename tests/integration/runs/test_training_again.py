@@ -154,7 +154,7 @@ def test_an_unchanged_task_asks_once_for_each_claim(lab, load, proxy):
     assert (asked["watched"] - asked["keyed"], proxy.writes) == (2, [])
 
 
-def test_data_is_not_swapped_under_an_interrupted_job_and_if_forced_the_run_starts_anew(lab, load):
+def test_data_is_not_swapped_under_an_interrupted_job_and_if_forced_the_run_starts_anew(lab, load, as_editor):
     job = counting(lab, command=f"[ $(wc -l </data/rows) = 2 ] || {{ sleep 600 & wait; }}; {COUNT}")
     load(1)
     first = lab.tasks.ok("tfjob", **job, wait_for="running")["job"]

@@ -72,6 +72,7 @@ class Supervisor:
     def run(self) -> int:
         # A handler must not touch the event's lock, which the interrupted code may hold.
         signal.signal(signal.SIGTERM, lambda *_: self.told_to_stop.append(time.monotonic()))
+        say(f"Supervising. For the training's log: kubectl logs job/{self.job.name}-{next(iter(self.job.deciders))}")
         for kind in self.kinds:
             self.api.watch(kind, lambda _: self.changed.set(), labelSelector=self.mine)
         for labels in self.pod_selectors:
