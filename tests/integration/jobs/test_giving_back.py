@@ -198,6 +198,7 @@ def test_a_supervisor_that_loses_its_account_is_named_and_gets_it_back(tasks, na
         return all("account kubetrain-supervisor lacks permissions" in job["message"] for job in seen)
 
     eventually(named, "both jobs to name the account", interval=1)
+    eventually(lambda: namespace.get("job", "a")["status"].get("failed"), "its supervisor's end to be counted")
     assert tasks.ok("torchjob", **jobs[0])["changed"] and namespace.names("rolebindings") == ["kubetrain-supervisor"]
     for job in reversed(jobs):
         assert causes(tasks.ok("torchjob", **job, wait=True, wait_timeout=200)["job"]) == ["Crashed", None]

@@ -82,6 +82,8 @@ class Delegated:
         loss, claimed = self._losses.get(_uid(pod)), self.claimed
         if claimed.phase != SUCCEEDED or loss is None or pod["status"].get("phase") == SUCCEEDED:
             return False
+        if pod["status"].get("reason") == causes.EVICTED and loss.cause == CRASHED and not loss.exit_code:
+            return False  # It exited 0 on that, which its controller took for success.
         if self._decides(*self.job.place(pod)):
             return not is_active(pod) or causes.is_stranded(pod, claimed.completion_time or "")
         # A peer whose loss had cut the training short would have been lost just before its end.

@@ -268,7 +268,7 @@ class Observation:
     def _supervisor_problems(self) -> Iterable[JobProblem]:
         supervisors = sorted((pod for pod in self.present if self.place(pod)[0] == SUPERVISOR_ROLE), key=_created)
         crashed = [pod for pod in supervisors if self._ending(pod).get("exitCode") not in (None, 0, 143)]
-        for pod in supervisors[-1:]:
+        for pod in [pod for pod in supervisors if not is_deleted(pod)][-1:]:
             finding, ending = diagnose(pod, self.events), self._ending(pod)
             if finding and ending.get("message") == "Forbidden":
                 cause = f"its supervisor's account {pod['spec']['serviceAccountName']} lacks permissions"

@@ -10,7 +10,6 @@ from ..._core.yaml_text import as_yaml
 from ..._kube.client import Client, ignoring
 from ..._kube.resources import POD, ROLE, ROLE_BINDING, SERVICE_ACCOUNT, Object
 from ..._programs.common.names import CONTROLLER_UID_LABEL, SUPERVISOR_ACCOUNT
-from ..._programs.common.objects import is_active
 from ..model.intent import Intent
 from ..model.job import Job
 from ..observe.wait import Report
@@ -75,8 +74,13 @@ def forget_refusals(client: Client, job: Job) -> None:
     """Once the account is back: the job's ended supervisors would go on saying that it is missing."""
     pods = client.list(POD, job.namespace, f"{CONTROLLER_UID_LABEL}={job.uid}").items if job.is_supervised else []
     with ignoring(403):
-        for pod in (pod for pod in pods if not is_active(pod)):
+        for pod in filter(_has_exited, pods):
             client.delete(POD, pod, "Background")
+
+
+def _has_exited(pod: Object) -> bool:
+    """Its phase says so only later."""
+    return any("terminated" in status["state"] for status in pod["status"].get("containerStatuses", []))
 
 
 def _account_is_ready(client: Client, namespace: str) -> bool:
