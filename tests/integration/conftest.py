@@ -69,9 +69,11 @@ def tfjob(tasks, namespace, image):
 
 
 @pytest.fixture
-def as_editor(tasks, namespace, tmp_path):
+def as_editor(request, tasks, namespace, tmp_path):
     """From now on, tasks have only the stock `edit` role, so their jobs are plain Jobs without a supervisor."""
     tasks.defaults |= namespace.account("editor", tmp_path)
+    if "proxy" in request.fixturenames:
+        request.getfixturevalue("proxy").user = f"system:serviceaccount:{namespace.name}:editor"
 
 
 @pytest.fixture

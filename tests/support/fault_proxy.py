@@ -49,6 +49,8 @@ class FaultProxy(socketserver.ThreadingTCPServer):
         self.open_sockets = set()
         self.url = f"http://127.0.0.1:{self.server_address[1]}"
         self.connection = {"host": self.url, "api_key": "ignored-by-the-proxy"}
+        #: As whom it asks; None for the administrator.
+        self.user = None
         address = urlsplit(api().url)
         self.upstream, self.tls = (address.hostname, address.port), api().tls
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
@@ -128,6 +130,7 @@ class _Handler(socketserver.StreamRequestHandler):
 
     def forward(self, request, body, answer):
         headers = {name: value for name, value in request.headers.items() if name != "authorization"}
+        headers |= {"impersonate-user": self.server.user} if self.server.user else {}
         upgrade = "upgrade" in headers
         if not upgrade:
             headers["connection"] = "close"

@@ -62,7 +62,12 @@ _HELPERS = {
     "helper_pod": {"nodeSelector": {"pool": "cpu"}, "containers": [{"env": [{"name": "PROXY", "value": "p"}]}]},
 }
 _NOTES = {"labels": {"team": "vision"}, "annotations": {"owner": "ml"}, "run_key": {"data": 1}}
-_LIMITS = {"backoff_limit": 2, "active_deadline_seconds": 3600, "ttl_seconds_after_finished": 600}
+_LIMITS = {
+    "restart_policy": "OnFailure",
+    "backoff_limit": 2,
+    "active_deadline_seconds": 3600,
+    "ttl_seconds_after_finished": 600,
+}
 EVERYTHING: Object = {**_POD, **_MOUNTS, **_HELPERS, **_NOTES}
 _QUEUE = {"labels": {"kueue.x-k8s.io/queue-name": "gpus"}}
 _RSYNC = {"sync": {"mode": "rsync", "source": "rsync://files/app/"}}
@@ -165,12 +170,16 @@ _MODULES = {"tfjob": _TENSORFLOW, "etjob": _ELASTIC, "cron_tfjob": _SCHEDULED}
 MODULES = tuple(_MODULES)
 
 
+def _backend(flavour: Flavour) -> Object:
+    return {"backend": "operator"} if flavour.operators else {}
+
+
 def cases(module: str) -> Iterator[Case]:
     base = {"name": "pets", "image": "train:1", **({"schedule": "0 2 * * *"} if module == "cron_tfjob" else {})}
     for name, options in _MODULES[module].items():
         for cluster, flavour in _CLUSTERS.items():
             if (name in ("everything", "own files") or not flavour.security) and (module, flavour) != ("etjob", ARENA):
-                yield Case(f"{name} on {cluster}", flavour, ({**base, **options},))
+                yield Case(f"{name} on {cluster}", flavour, ({**base, **_backend(flavour), **options},))
     first, *later = _LIVES[module]
     for cluster in ("native", "operator"):
-        yield Case(f"a life on {cluster}", _CLUSTERS[cluster], ({**base, **first}, *later))
+        yield Case(f"a life on {cluster}", _CLUSTERS[cluster], ({**base, "backend": cluster, **first}, *later))
