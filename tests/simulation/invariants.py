@@ -63,7 +63,7 @@ class Invariants:
     def on_verdict(self, verdict):
         self._jobs_at_the_verdict = {uid_of(job) for job in self.world.store.all("Job")}
         if verdict["phase"] == "Succeeded":
-            done = {each.replica for each in self.world.trainers if each.fate == "finished" or self._looks_done(each)}
+            done = {each.replica for each in self.world.trainers if each.fate == "finished"}
             for replica in self.shape.deciding[:1] if self.shape.is_elastic else self.shape.deciding:
                 require(replica in done, "false success", f"{replica} has not finished")
         elif len(self._disturbed.keys() - {trainer.uid for trainer in self.world.trainers}) < MOST_STALLS:
@@ -106,16 +106,11 @@ class Invariants:
         return bool(self.shape.vital) and any(
             replica != "supervisor"
             and uid != trainer.uid
-            and trainer.created - 1 <= when < int(trainer.ended) + 1
+            and trainer.created - 1 <= when
+            and (when < int(trainer.ended) + 1 or not self.world.was_watched_since(trainer.ended))
             and not any(peer.replica == replica and peer.began > when for peer in trainer.peers)
             for uid, (replica, when) in self._disturbed.items()
         )
-
-    def _looks_done(self, trainer):
-        """It exited 0 for want of a peer, whose pod went while no supervisor watched."""
-        if self.world.is_strict or trainer.fate != "abandoned" or trainer.ending["exitCode"]:
-            return False
-        return not self.world.was_watched_since(self._disturbed.get(trainer.missed.uid, (None, trainer.ended))[1])
 
     def _looks_crashed(self, trainer):
         """It gave up on a peer behind a cut, which healed before a supervisor could find it."""

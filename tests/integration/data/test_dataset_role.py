@@ -91,7 +91,7 @@ def test_module_defaults_hold_where_the_role_is_told_nothing_else(role, namespac
             {"storage": "1Gi"},
         )
         pod = carried_pod(job["spec"])["spec"]
-        assert (pod["containers"][0]["resources"]["requests"]["cpu"], pod["tolerations"][0]["key"]) == ("40m", "gpu")
+        assert (pod["containers"][0]["resources"]["requests"]["cpu"], pod["tolerations"][-1]["key"]) == ("40m", "gpu")
         assert (job["metadata"]["labels"]["team"], pod["priorityClassName"]) == ("a", "system-cluster-critical")
         assert not namespace.names("pvc")
     finally:

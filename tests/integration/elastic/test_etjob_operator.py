@@ -128,7 +128,7 @@ def pod_meaning(template):
     container["env"] = {name: env[name] for name in env if not name.startswith(("KUBETRAIN_", "NVIDIA_"))}
     if "command" in container:
         words = container["command"]
-        words = words[max(at for at, word in enumerate(words) if word in ("sh", "/bin/sh")) :]  # Past the runner.
+        words = words[max(at for at, word in enumerate(words[:-2]) if word in ("sh", "/bin/sh")) :]  # Past the runner.
         container["command"] = (posixpath.basename(words[0]), words[words.index("-c") + 1].replace("$$", "$"))
     container["resources"] = {
         part: {name: str(amount) for name, amount in amounts.items()}

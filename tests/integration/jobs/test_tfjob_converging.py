@@ -56,6 +56,7 @@ def test_a_failed_job_keeps_failing_the_task_until_rerun_or_changed(tfjob):
         rerun_result = tfjob.fails(wait=True, rerun=rerun, **crash)
         assert rerun_result["action"] == "replaced"
         assert rerun_result["job"]["uid"] != first["job"]["uid"]
+    tfjob.await_condition("Failed")
     assert tfjob.four_ways("replaced", command=["true"], wait=True)["job"]["phase"] == "Succeeded"
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ..common.causes import CRASHED, SUSPENDED
+from ..common.causes import CRASHED, SUSPENDED, UNKNOWN
 from ..common.objects import is_active, is_deleted
 from ..common.times import later
 from .model import Replica
@@ -35,8 +35,10 @@ def cut_short(replicas: Sequence[Replica]) -> bool:
     """Whether a peer was taken away before the deciding pods ended. They may have saved and exited 0 for that."""
     bound = [replica for replica in replicas if not replica.is_independent]
     end = max((replica.done_at or "" for replica in bound if replica.decides), default="")
-    losses = (replica.loss for replica in bound if replica.loss)
-    return any(loss.cause not in (CRASHED, SUSPENDED) and loss.time and loss.time <= end for loss in losses)
+    losses = (replica.loss for replica in bound if replica.loss and replica.loss.cause not in (CRASHED, SUSPENDED))
+    has_ended = any(replica.is_done for replica in bound if replica.decides)
+    # Of a pod that went unseen, nothing says that it went afterwards.
+    return any(has_ended if loss.cause == UNKNOWN else loss.time and loss.time <= end for loss in losses)
 
 
 def _came_too_late(replica: Replica, host: Replica) -> bool:
