@@ -124,6 +124,7 @@ def test_a_quota_with_no_room_beside_the_supervisor_is_named(tfjob, namespace):
     assert "needs at least 3 of pods at once (1 for its supervisor)" in message
 
 
+@pytest.mark.slow
 def test_shards_take_turns_under_a_quota_that_fits_one(tasks, namespace, image):
     set_quota(namespace, {GPUS: 1})
 
@@ -256,7 +257,7 @@ def test_a_prune_spares_a_model_without_a_record_and_makes_room_for_one(lab, nam
     assert [record["run_name"] for record in lab.records()] == [new]
 
 
-@pytest.mark.parametrize("delete_outputs", [True, pytest.param(False, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("delete_outputs", [pytest.param(True, marks=pytest.mark.slow), False])
 def test_a_prune_removes_a_run_that_cannot_be_recorded(lab, namespace, delete_outputs):
     use_up_config_maps(namespace)
     name = lab.train()["job"]["run_name"]

@@ -89,6 +89,7 @@ def test_a_pod_whose_sidecar_ends_by_itself_trains_once(tfjob, image, is_supervi
 
     assert (done["job"]["outputs"], causes(done["job"]), len(done["job"]["pods"])) == ({"loss": 1}, [None], 1)
     assert len(on_sidecars(done)) == (sidecar == "shipper")
+    assert tfjob.anchor["spec"]["suspend"] == (sidecar == "shipper" and not is_supervised), "or its Job would retry"
     eventually(lambda: not tfjob.namespace.live_pods(), "every pod to end")
 
 
@@ -143,6 +144,7 @@ def test_outputs_outlast_the_pod(tfjob, namespace, is_supervised, program):
     assert (again["changed"], again["job"]["phase"], again["job"]["outputs"]) == (False, "Succeeded", {"loss": 1})
 
 
+@pytest.mark.slow
 def test_a_pod_that_has_failed_is_not_running(tfjob, is_supervised):
     job = tfjob.running(backoff_limit=1)
     tfjob.end(job, "worker", code=3)
