@@ -228,8 +228,18 @@ def test_a_job_that_cannot_be_recorded_trains_is_not_forgotten_unasked_and_is_re
 
     assert "is not recorded yet" in trained["warnings"][0]
     assert "Only its job knows of its model" in lab.tasks.fails("tfjob", **lab.job("b"))["msg"]
-    assert lab.tasks.ok("tfjob", name="train", state="absent")["changed"]
+    assert trained["job"]["output"]["path"] in lab.tasks.ok("tfjob", name="train", state="absent")["warnings"][0]
     assert (anchors(namespace), lab.folders()) == ([], [trained["job"]["run_name"]])
+
+
+def test_a_schedule_whose_run_cannot_be_recorded_is_removed(lab, namespace):
+    use_up_config_maps(namespace)
+    lab.train(module="cron_tfjob", schedule="@yearly", wait=False)
+    namespace.kubectl("create", "job", "train-29000000", "--from=cronjob/train")
+
+    removed = lab.tasks.ok("cron_tfjob", name="train", state="absent")
+
+    assert "Not every run" in removed["warnings"][0] and namespace.names("cronjobs") == []
 
 
 @pytest.mark.slow

@@ -24,6 +24,7 @@ from ..observe.wait import WaitOptions
 from ..reconcile.advice import advice
 from ..reconcile.converge import Converged, Converger
 from ..reconcile.lookup import AUTO, BACKEND_NAMES, find_job, requested_backend
+from ..reconcile.quota import unless_over_quota
 from ..schedule.recording import record_ticks
 from ..schedule.timing import SCHEDULE_OPTIONS, read_timing
 from .changes import describe_changes
@@ -69,9 +70,12 @@ def _run(kind: JobKind, task: Task) -> Result:
         client.limit_requests(options.timeout)
         # First, since an edit or a deletion may take the schedule's runs along.
         if kind.runs and not task.check_mode and (schedule := find_job(client, kind, job_name(params), requested)):
-            record_ticks(client, schedule, unfinished=params["state"] == "absent")
+            with unless_over_quota(lambda why: task.warn(f"Not every run of {schedule} could be recorded: {why}.")):
+                record_ticks(client, schedule, unfinished=params["state"] == "absent")
         if params["state"] == "absent":
             outcome = converger.absent(job_name(params), params["force"])
+            for warning in outcome.warnings:
+                task.warn(warning)
             return {**describe_changes(outcome, task.diff_mode), "job": None}
         intent, outcome = _converge(kind, task, converger)
         job, result = outcome.job, describe_changes(outcome, task.diff_mode)
