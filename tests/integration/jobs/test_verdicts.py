@@ -50,7 +50,6 @@ def test_a_child_that_is_killed_for_memory_fails_a_pod_without_the_runner(tfjob,
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("is_supervised", ["plain"], indirect=True)
 def test_a_pod_that_exits_0_when_it_is_evicted_for_its_empty_dir_has_not_trained(tfjob, is_supervised):
     program = without_runner('$SIG{TERM} = sub { exit 0 }; open F, ">/scratch/big"; print F "x" x 2**23; sleep 600')
     scratch = {

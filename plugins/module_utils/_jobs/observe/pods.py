@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 from ..._kube.client import Client, ignoring
 from ..._kube.resources import EVENT, POD, Object
-from ..._programs.common.causes import EVICTED, has_runner
+from ..._programs.common.evictions import EVENT_SELECTOR, evicted_among, may_hide_an_eviction
 from ..._programs.common.objects import owner_uids
 from ..model.job import Job
 
@@ -39,18 +39,9 @@ def list_pods(client: Client, jobs: list[Job]) -> dict[str, list[Object]]:
     """The jobs' pods, by job UID."""
     pods = [pod for labels in pod_selectors(jobs) for pod in client.list(POD, client.namespace, labels).items]
     unjudged = {job.uid for job in jobs if not (job.verdict or job.is_supervised)}
-    doubtful = [pod for pod in pods if has_runner(pod) is False and pod["status"].get("phase") == "Succeeded"]
-    return by_owner([*pods, *_evicted(client, [pod for pod in doubtful if unjudged & owner_uids(pod)])])
-
-
-def _evicted(client: Client, succeeded: list[Object]) -> list[Object]:
-    """Those that exited 0 when a kubelet evicted them for a limit of their own. Only an event still tells."""
-    told = {}
+    doubtful = [pod for pod in pods if unjudged & owner_uids(pod) and may_hide_an_eviction(pod)]
     with ignoring(403):
-        events = client.list(EVENT, client.namespace, fields=f"reason={EVICTED}").items if succeeded else []
-        told = {event["involvedObject"].get("uid"): event.get("message", "") for event in events}
-    return [
-        {**pod, "status": {**pod["status"], "phase": "Failed", "reason": EVICTED, "message": told[uid]}}
-        for pod in succeeded
-        if (uid := pod["metadata"]["uid"]) in told
-    ]
+        pods += evicted_among(
+            doubtful, client.list(EVENT, client.namespace, "", EVENT_SELECTOR).items if doubtful else []
+        )
+    return by_owner(pods)

@@ -25,6 +25,7 @@ def account_objects(namespace: str, name: str = SUPERVISOR_ACCOUNT) -> list[Obje
         {"apiGroups": [""], "resources": ["pods"], "verbs": ["get", "list", "watch", "delete"]},
         {"apiGroups": [""], "resources": ["configmaps"], "verbs": ["get", "patch"]},  # To tell late pods the size.
         {"apiGroups": [""], "resources": ["pods/log"], "verbs": ["get"]},
+        {"apiGroups": [""], "resources": ["events"], "verbs": ["list"]},  # For evictions that a pod does not show.
     ]
     metadata = {"name": name, "namespace": namespace}
     return [

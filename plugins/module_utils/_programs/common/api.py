@@ -25,6 +25,7 @@ PAGE_SIZE = 100
 _GROUPS = {
     "ConfigMap": "/api/v1",
     "CronJob": "/apis/batch/v1",
+    "Event": "/api/v1",
     "Job": "/apis/batch/v1",
     "Pod": "/api/v1",
     "StatefulSet": "/apis/apps/v1",

@@ -20,6 +20,7 @@ from urllib.error import HTTPError
 
 from ..common.api import NETWORK_ERRORS, Api
 from ..common.causes import EVICTED, has_finished_its_work
+from ..common.evictions import EVENT_SELECTOR, evicted_among, may_hide_an_eviction
 from ..common.names import (
     CONTROLLER_UID_LABEL,
     KEEPER_ROLE,
@@ -68,6 +69,7 @@ class Supervisor:
         self.succeeded: dict[str, str] = {}
         self.told_to_stop: list[float] = []
         self.look_around_at = ""
+        self.asked_about: set[str] = set()
 
     def run(self) -> int:
         # A handler must not touch the event's lock, which the interrupted code may hold.
@@ -165,8 +167,22 @@ class Supervisor:
         pods = [outline(pod) for labels in self.pod_selectors for pod in api.each("Pod", labels)]
         training, helpers = ([pod for pod in pods if (role_of(pod) in job.roles) == trains] for trains in (True, False))
         shared = api.call("GET", "ConfigMap", job.config_map) if job.config_map else {}
-        noticed = list(self.noticed.copy().values())
-        return Snapshot(anchor, now(), workloads, training, helpers, noticed, shared, keeping, succeeded)
+        noticed = self.noticed.copy()
+        for pod in self.hidden_evictions([*noticed.values(), *training]):
+            noticed[pod["metadata"]["uid"]] = self.noticed[pod["metadata"]["uid"]] = pod
+        return Snapshot(anchor, now(), workloads, training, helpers, list(noticed.values()), shared, keeping, succeeded)
+
+    def hidden_evictions(self, pods: list[Object]) -> list[Object]:
+        """It asks once for each pod. The Role of release 1.1 may not."""
+        doubtful = [pod for pod in pods if may_hide_an_eviction(pod) and pod["metadata"]["uid"] not in self.asked_about]
+        try:
+            events = self.api.call("GET", "Event", fieldSelector=EVENT_SELECTOR) if doubtful else {}
+        except HTTPError as error:
+            if error.code != 403:
+                raise
+            events = {}
+        self.asked_about.update(pod["metadata"]["uid"] for pod in doubtful)
+        return evicted_among(doubtful, events.get("items") or [])
 
     def carry_out(self, decision: Decision, seen: Snapshot) -> Decision:
         for call in decision.calls:
