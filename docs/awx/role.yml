@@ -52,7 +52,7 @@ rules:
     resources: [events]
     verbs: [list, watch]
   - apiGroups: [""]
-    resources: [pods/log, persistentvolumeclaims]
+    resources: [pods/log, persistentvolumeclaims, resourcequotas]
     verbs: [get]
   # To learn whether the supervisor's account is there.
   - apiGroups: ["", rbac.authorization.k8s.io]

@@ -61,7 +61,11 @@ class Commands:
         for sandbox in self._sandboxes(replica):
             self.world.invariants.disturb(sandbox.pod)
             self.world.invariants.overfilled += 1
-            sandbox.evict("Evicted", 'Usage of EmptyDir volume "scratch" exceeds the limit "1Gi".', is_disruption=False)
+            message, pod = 'Usage of EmptyDir volume "scratch" exceeds the limit "1Gi".', sandbox.pod["metadata"]
+            if sandbox.node.is_reachable and not sandbox.is_stopping:
+                event = {"involvedObject": {"uid": pod["uid"]}, "message": message}
+                self.world.events.append(event)
+                sandbox.evict("Evicted", message, is_disruption=False)
 
     # What happens to nodes. The last one that answers is spared.
 

@@ -83,7 +83,8 @@ class Job:
             "on_interruption": "resume",
             "clean_pod_policy": self.clean_pod_policy,
         }
-        return {**SHAPES[self.shape].options, **command, **policy}
+        scratch = {"volumes": [{"name": "scratch", "emptyDir": {"sizeLimit": "1Gi"}}]}
+        return {**SHAPES[self.shape].options, **command, **policy, "pod_template": scratch}
 
 
 CHOICES = {each.name: each.metadata["choices"] for each in fields(Job)}

@@ -37,9 +37,7 @@ class History(RuleBasedStateMachine):
 
     @rule(how=st.sampled_from(["crash", "exhaust-memory", "overfill", "crash-sidecar"]), place=PLACES, pause=PAUSES)
     def fail(self, how, place, pause):
-        job = self.script.world.job
-        leaves_no_sign = (how, job.command, job.sigterm) == ("overfill", "entrypoint", "exits-0")  # See scripts/limits.
-        self._run(f"{'crash' if leaves_no_sign else how} {self._replica(place)}", pause)
+        self._run(f"{how} {self._replica(place)}", pause)
 
     @rule(how=st.sampled_from(["evict", "delete", "preempt", "press"]), place=PLACES, pause=PAUSES)
     def take_pod(self, how, place, pause):

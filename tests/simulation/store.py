@@ -28,7 +28,7 @@ def merged(target, patch):
 class Store:
     def __init__(self, clock):
         self.clock = clock
-        self.objects = {"ConfigMap": {}, "Event": {}, "Job": {}, "Pod": {}, "StatefulSet": {}}
+        self.objects = {"ConfigMap": {}, "Job": {}, "Pod": {}, "StatefulSet": {}}
         #: Each is called with an object before and after a write. None stands for its absence.
         self.watchers = []
         #: Each may change a pod that is about to be created.

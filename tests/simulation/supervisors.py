@@ -20,7 +20,9 @@ class Api:
 
     def call(self, method, kind, name="", body=None, **_query):
         loses_reply = self.process.before_call()
-        if method == "GET":
+        if kind == "Event":
+            answer = {"items": self.process.world.events}
+        elif method == "GET":
             answer = self.store.get(kind, name)
         elif method == "POST":
             answer = self.store.create(body)

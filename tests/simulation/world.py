@@ -23,6 +23,8 @@ class World:
     def __init__(self, job, log, is_strict):
         """A strict world waives no invariant."""
         self.is_strict = is_strict
+        #: Those of evictions by kubelets.
+        self.events = []
         self.job, self.shape, self.clock = job, SHAPES[job.shape], Clock()
         self.log = lambda words: log(f"{self.clock.now:8.1f}  {words}")
         self.store = store = Store(self.clock)

@@ -1,6 +1,7 @@
 """A run that failed is never called trained, nor the reverse: with a supervisor, and as a plain Job."""
 
 import pytest
+from ansible_collections.kubetrain.core.plugins.module_utils._jobs.reconcile.account import account_objects
 from support.cluster import eventually
 from support.interruptions import causes
 
@@ -62,6 +63,22 @@ def test_a_pod_that_exits_0_when_it_is_evicted_for_its_empty_dir_has_not_trained
     assert (failed["job"]["phase"], failed["job"]["supervised"]) == ("Failed", is_supervised)
     assert 'EmptyDir volume "scratch" exceeds the limit' in failed["msg"]
     assert tfjob.tasks.ok("job_info")["jobs"][0]["phase"] == "Failed"
+
+
+def test_a_role_that_may_not_list_events_gets_that_right_for_a_job_that_needs_it(tfjob, namespace, tmp_path):
+    role, *others = account_objects(namespace.name)
+    older = [rule for rule in role["rules"] if rule["resources"] != ["events"]]
+    for manifest in ({**role, "rules": older}, *others):
+        namespace.create(manifest)
+    reader = namespace.account("reader", tmp_path)
+    namespace.kubectl("create", "role", "reader", "--verb=get", "--resource=roles")
+    namespace.kubectl("create", "rolebinding", "roles", "--role=reader", f"--serviceaccount={namespace.name}:reader")
+    limited = {"containers": [{"resources": {"limits": {"ephemeral-storage": "1Gi"}}}]}
+    options = {**without_runner("exit 0"), "pod_template": limited}
+
+    assert "must read events" in tfjob.refused(**options, **reader)
+    assert tfjob.ok(**options, wait=True)["job"]["phase"] == "Succeeded"
+    assert namespace.get("role", "kubetrain-supervisor")["rules"] == role["rules"]
 
 
 def test_sidecars_get_their_time_and_do_not_decide(tfjob, image, is_supervised):

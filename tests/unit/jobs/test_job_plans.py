@@ -11,6 +11,7 @@ from ansible_collections.kubetrain.core.plugins.module_utils._core.errors import
 from ansible_collections.kubetrain.core.plugins.module_utils._jobs.kinds import KINDS
 from ansible_collections.kubetrain.core.plugins.module_utils._jobs.model.backend import Adjustment, Reading
 from ansible_collections.kubetrain.core.plugins.module_utils._jobs.model.placement import Placement
+from ansible_collections.kubetrain.core.plugins.module_utils._jobs.model.writes import Create
 from ansible_collections.kubetrain.core.plugins.module_utils._jobs.reconcile.discovery import Draft, KeptJob, NewJob
 from ansible_collections.kubetrain.core.plugins.module_utils._jobs.reconcile.lookup import find_job
 from ansible_collections.kubetrain.core.plugins.module_utils._jobs.reconcile.plan import (
@@ -101,7 +102,7 @@ def test_tfjob_deletes_only_a_batch_job_that_took_its_place():
 
 def test_a_replacement_gets_its_account_before_the_old_job_goes_and_its_companions_after_the_lock():
     intent, kind = intent_of(**KEY), KINDS["tfjob"]
-    draft = Draft(render(intent), prerequisites=[{"kind": "Role"}])
+    draft = Draft(render(intent), prerequisites=[Create({"kind": "Role"})])
 
     plan = plan_new(NewJob(kind, kind.backend("native"), workload_of(intent), draft, existing("Complete")))
 

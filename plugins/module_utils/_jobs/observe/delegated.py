@@ -16,7 +16,7 @@ from ..._programs.common.ledger import Ledger
 from ..._programs.common.names import ALONE, TOGETHER
 from ..._programs.common.objects import is_active
 from ..._programs.common.times import later, now, seconds_between
-from ..._programs.common.verdict import INTERRUPTED, Outcome, interrupted
+from ..._programs.common.verdict import INTERRUPTED, UNCONFIRMED, Outcome, interrupted
 from ..._programs.judge.fate import with_fate
 from ..._programs.judge.model import Case, Replica, RolePolicy
 from ..._programs.judge.ruling import judge
@@ -24,7 +24,6 @@ from ..model.job import Job
 from ..model.state import FAILED, SUCCEEDED, SUSPENDED, State
 from ..model.workload import Decides
 
-UNCONFIRMED = "Unconfirmed"
 _UNCONFIRMED = Outcome(
     FAILED,
     UNCONFIRMED,

@@ -10,6 +10,7 @@ from ..._kube.client import Client, ignoring
 from ..._kube.resources import EVENT, POD, Object
 from ..._programs.common.evictions import EVENT_SELECTOR, evicted_among, may_hide_an_eviction
 from ..._programs.common.objects import owner_uids
+from ..._programs.common.times import now
 from ..model.job import Job
 
 #: With more names than this, a selector asks only for the label's presence.
@@ -40,8 +41,10 @@ def list_pods(client: Client, jobs: list[Job]) -> dict[str, list[Object]]:
     pods = [pod for labels in pod_selectors(jobs) for pod in client.list(POD, client.namespace, labels).items]
     unjudged = {job.uid for job in jobs if not (job.verdict or job.is_supervised)}
     doubtful = [pod for pod in pods if unjudged & owner_uids(pod) and may_hide_an_eviction(pod)]
+    return by_owner([*pods, *evicted_among(doubtful, _eviction_events(client) if doubtful else [], now())])
+
+
+def _eviction_events(client: Client) -> list[Object] | None:
     with ignoring(403):
-        pods += evicted_among(
-            doubtful, client.list(EVENT, client.namespace, "", EVENT_SELECTOR).items if doubtful else []
-        )
-    return by_owner(pods)
+        return client.list(EVENT, client.namespace, "", EVENT_SELECTOR).items
+    return None

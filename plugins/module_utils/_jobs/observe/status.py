@@ -20,13 +20,13 @@ from ..._programs.common.names import KEEPER_ROLE, PRIORITY_LABEL, SUPERVISOR_RO
 from ..._programs.common.objects import attempt_of, is_active, is_deleted
 from ..._programs.common.pod_group import is_gated
 from ..._programs.common.times import later, now
-from ..._programs.common.verdict import INTERRUPTED
+from ..._programs.common.verdict import INTERRUPTED, UNCONFIRMED
 from ..model.framework import Fault
 from ..model.job import Job
 from ..model.output import folder_of
 from ..model.state import FAILED, PENDING, QUEUED, RUNNING, SUCCEEDED, SUSPENDED, Size, State
 from ..model.tensorboard import describe_tensorboard
-from .delegated import UNCONFIRMED, Delegated
+from .delegated import Delegated
 from .outputs import read_outputs
 from .sources import awaiting_unpinning, describe_sources, mixed_warnings, with_reports
 

@@ -12,10 +12,9 @@ from ..._core.errors import KubetrainError
 from ..._core.secrets import secrets_in
 from ..._core.task import Result, Task
 from ..._kube.client import Client
-from ..._programs.common.verdict import INTERRUPTED
+from ..._programs.common.verdict import INTERRUPTED, UNCONFIRMED
 from ..model.intent import Intent
 from ..model.state import FAILED
-from ..observe.delegated import UNCONFIRMED
 from ..observe.logs import job_secrets
 from ..observe.looking import observe
 from ..observe.status import Observation

@@ -3,16 +3,23 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 from ..._core.errors import KubetrainError
 from ..._core.yaml_text import as_yaml
 from ..._kube.client import Client, ignoring
-from ..._kube.resources import POD, ROLE, ROLE_BINDING, SERVICE_ACCOUNT, Object
+from ..._kube.resources import JOB, POD, ROLE, ROLE_BINDING, SERVICE_ACCOUNT, Object
+from ..._programs.common.causes import has_runner
+from ..._programs.common.evictions import disk_limits
 from ..._programs.common.names import CONTROLLER_UID_LABEL, SUPERVISOR_ACCOUNT
 from ..model.intent import Intent
 from ..model.job import Job
+from ..model.writes import Create, Patch
 from ..observe.wait import Report
+
+#: For evictions that a pod does not show.
+_EVENTS = {"apiGroups": [""], "resources": ["events"], "verbs": ["list"]}
 
 
 def account_objects(namespace: str, name: str = SUPERVISOR_ACCOUNT) -> list[Object]:
@@ -25,7 +32,7 @@ def account_objects(namespace: str, name: str = SUPERVISOR_ACCOUNT) -> list[Obje
         {"apiGroups": [""], "resources": ["pods"], "verbs": ["get", "list", "watch", "delete"]},
         {"apiGroups": [""], "resources": ["configmaps"], "verbs": ["get", "patch"]},  # To tell late pods the size.
         {"apiGroups": [""], "resources": ["pods/log"], "verbs": ["get"]},
-        {"apiGroups": [""], "resources": ["events"], "verbs": ["list"]},  # For evictions that a pod does not show.
+        _EVENTS,
     ]
     metadata = {"name": name, "namespace": namespace}
     return [
@@ -47,12 +54,13 @@ class NoAccountError(KubetrainError):
     """The supervisors' account is missing, and the user may not create it."""
 
 
-def missing_account(client: Client, intent: Intent[Any]) -> list[Object]:
+def missing_account(client: Client, intent: Intent[Any]) -> list[Create]:
     """What must be created for the supervisor to run. Refuses, with the remedy, where the user may not create it."""
     if has_own_account(intent) or _account_is_ready(client, intent.namespace):
         return []
     if all(client.allowed("create", resource, intent.namespace) for resource in (ROLE, ROLE_BINDING, SERVICE_ACCOUNT)):
-        return account_objects(intent.namespace)
+        # Not tried: a RoleBinding needs its Role.
+        return [Create(manifest, tried=False) for manifest in account_objects(intent.namespace)]
     manifests = account_yaml(intent.namespace)
     raise NoAccountError(
         f"{intent} needs a supervisor pod, and you may not create its"
@@ -60,6 +68,26 @@ def missing_account(client: Client, intent: Intent[Any]) -> list[Object]:
         f" or ask an administrator to run `kubectl apply -f` once on:\n{manifests}",
         admin_yaml=manifests,
     )
+
+
+def role_upgrade(client: Client, intent: Intent[Any], roles: Sequence[Object]) -> list[Patch]:
+    """The Role of release 1.1 may not list events, without which the success of some pods cannot be confirmed."""
+    pods = [role["spec"]["template"] for role in roles if role["kind"] == JOB.kind]
+    if has_own_account(intent) or not any(has_runner(pod) is False and disk_limits(pod["spec"]) for pod in pods):
+        return []
+    role = None
+    with ignoring(403):
+        role = client.get(ROLE, intent.namespace, SUPERVISOR_ACCOUNT)
+    if role is None or any({"events", "*"} & set(rule.get("resources", [])) for rule in role["rules"]):
+        return []
+    if not client.allowed("patch", ROLE, intent.namespace):
+        manifests = account_yaml(intent.namespace)
+        raise KubetrainError(
+            f"{intent} has no runner and a limit on its disk, so its supervisor must read events to tell an eviction"
+            f" from success. Give it a command, or ask an administrator to run `kubectl apply -f` on:\n{manifests}",
+            admin_yaml=manifests,
+        )
+    return [Patch(ROLE, SUPERVISOR_ACCOUNT, {"rules": [*role["rules"], _EVENTS]})]
 
 
 def has_own_account(intent: Intent[Any]) -> bool:

@@ -27,7 +27,8 @@ from ..model.placement import Placement
 from ..model.sealing import sealed
 from ..model.tensorboard import tensorboard_name
 from ..model.workload import Workload
-from .account import NoAccountError, missing_account
+from ..model.writes import Create, Write
+from .account import NoAccountError, missing_account, role_upgrade
 from .advice import advice_on_claims, advice_on_secrets
 from .choice import choose
 from .companions import Owner, holder_of_name, wanted_companions
@@ -43,7 +44,7 @@ class Draft:
 
     rendered: Rendered
     #: Objects that jobs share, where they are missing.
-    prerequisites: Sequence[Object] = ()
+    prerequisites: Sequence[Write] = ()
     warnings: Sequence[str] = ()
     #: The claims of its training pods that serve one node at a time.
     single_node_claims: Sequence[str] = ()
@@ -85,7 +86,7 @@ class KeptJob:
     draft: Draft | None = None
     key_secret: Object | None = None
     #: The supervisor's, if it has gone missing.
-    account: Sequence[Object] = ()
+    account: Sequence[Create] = ()
 
 
 def owner_of(intent: Intent[Any]) -> Owner:
@@ -179,11 +180,12 @@ def _draft(
 
     rendered = installed.render(workload, fit)
     try:
-        prerequisites = missing_account(client, intent) if rendered.needs_account else []
+        account = missing_account(client, intent) if rendered.needs_account else []
     except NoAccountError:
         if placement.without_account:
             raise
         return _draft(client, kind, requested, intent, replace(placement, without_account=True), previous)
+    prerequisites: list[Write] = [*account, *role_upgrade(client, intent, rendered.later)]
     warnings += [*fitting.warnings, *advice_on_claims(intent, fitting), *advice_on_secrets(client, intent)]
     # Its pods could take the places in a quota that supervisors need to give them back.
     rendered = replace(rendered, starts_early=False) if fitting.is_over_quota else rendered

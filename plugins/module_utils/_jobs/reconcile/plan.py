@@ -84,7 +84,7 @@ def plan_new(found: NewJob) -> Plan:
     intent, previous, rendered = found.workload.intent, found.previous, found.draft.rendered
     marking, unmarking = found.bookmark.writes(found.workload, found.resumption)
     writes: list[Write] = [
-        *_creating(found.draft.prerequisites),
+        *found.draft.prerequisites,
         *marking,
         *(_removing(previous) if previous else []),
         *_requiring_data(intent),
@@ -120,7 +120,7 @@ def plan_kept(found: KeptJob) -> Plan:
     resumes = job.state.phase == SUSPENDED and is_started and not intent.live.suspended
     writes: list[Write] = [
         *(_requiring_data(intent) if resumes or draft else []),
-        *_creating(draft.prerequisites if draft else found.account),
+        *(draft.prerequisites if draft else found.account),
         # Before the record changes, so that an interrupted run cannot forget them.
         *(Delete(resource, target) for resource, target in found.outdated),
         *([AwaitPods()] if adjustment.awaits_pods else []),
@@ -131,7 +131,8 @@ def plan_kept(found: KeptJob) -> Plan:
         *map(Own, found.missing_companions),
     ]
     secret = gcs_secret(intent.namespace, intent.mounts)
-    restored = list(map(title, [*([secret] if secret and key else []), *found.account, *found.missing_companions]))
+    account = (write.manifest for write in found.account)
+    restored = list(map(title, [*([secret] if secret and key else []), *account, *found.missing_companions]))
     return Plan(
         action=Action.PATCHED if writes or adjustment.writes else Action.NONE,
         owner=owner_of(intent),
@@ -198,11 +199,6 @@ def _claims_followed(anchor: Object, intent: Intent[Any]) -> list[str]:
     """Those for which the job's pods carry a label. Pods without it cannot be followed."""
     claims = sorted({mount.claim for mount in log_mounts(intent).data.values()})
     return [claim for claim in claims if user_label(claim) in json.dumps(anchor["spec"])]
-
-
-def _creating(prerequisites: Sequence[Object]) -> list[Create]:
-    """Not tried: a RoleBinding needs its Role, and the rights have been asked for."""
-    return [Create(manifest, tried=False) for manifest in prerequisites]
 
 
 def _storing_key(intent: Intent[Any], found: Object | None) -> list[Write]:

@@ -15,7 +15,7 @@ from .objects import Object, main_name
 
 FORMAT_VERSION = 1
 SUCCEEDED, FAILED = "Succeeded", "Failed"
-INTERRUPTED = "Interrupted"
+INTERRUPTED, UNCONFIRMED = "Interrupted", "Unconfirmed"
 RECORDED_PODS = 16
 #: All of an object's annotations share 256 KiB.
 LARGEST = 150_000

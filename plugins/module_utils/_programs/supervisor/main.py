@@ -176,13 +176,13 @@ class Supervisor:
         """It asks once for each pod. The Role of release 1.1 may not."""
         doubtful = [pod for pod in pods if may_hide_an_eviction(pod) and pod["metadata"]["uid"] not in self.asked_about]
         try:
-            events = self.api.call("GET", "Event", fieldSelector=EVENT_SELECTOR) if doubtful else {}
+            events = self.api.call("GET", "Event", fieldSelector=EVENT_SELECTOR)["items"] if doubtful else []
         except HTTPError as error:
             if error.code != 403:
                 raise
-            events = {}
+            events = None
         self.asked_about.update(pod["metadata"]["uid"] for pod in doubtful)
-        return evicted_among(doubtful, events.get("items") or [])
+        return list(evicted_among(doubtful, events, now()))
 
     def carry_out(self, decision: Decision, seen: Snapshot) -> Decision:
         for call in decision.calls:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
+from ..common.evictions import disk_limits
 from ..common.ledger import Ledger
 from ..common.names import (
     GROUP_LABEL,
@@ -159,7 +160,7 @@ def outline(pod: Object) -> Object:
     lean, metadata, status = summary(pod), pod["metadata"], pod["status"]
     lean["metadata"].update(_only(metadata, "deletionTimestamp", "deletionGracePeriodSeconds", "finalizers"))
     lean["metadata"]["ownerReferences"] = [_only(owner, "uid") for owner in metadata.get("ownerReferences", [])]
-    lean["spec"].update(_only(pod["spec"], "restartPolicy", "schedulingGates"))
+    lean["spec"].update(_only(pod["spec"], "restartPolicy", "schedulingGates"), **disk_limits(pod["spec"]))
     lean["metadata"]["labels"].update(_only(metadata["labels"], GROUP_LABEL, PRIORITY_LABEL))
     lean["status"].update(_only(status, "startTime"))
     lean["status"]["conditions"] = [
