@@ -23,8 +23,9 @@ breaking_changes:
   - >-
     A new job whose script ends with ``&``, or has a syntax error, is refused. Add a line ``wait``, or correct the script.
   - >-
-    A list ``command`` that starts with ``torchrun``, ``accelerate``, ``deepspeed`` or ``horovodrun`` needs ``python3`` on the image's
-    ``PATH``, or beside a launcher that is given by its path in an environment. If the image has none, write the command as a string.
+    A list ``command`` that starts with ``torchrun``, ``accelerate``, ``deepspeed``, ``horovodrun``, ``fabric``, ``tune`` or
+    ``llamafactory-cli`` needs ``python3`` on the image's ``PATH``, or beside a launcher that is given by its path in an environment.
+    If the image has none, write the command as a string.
   - >-
     torchjob - a definition whose Master differs from its two or more Workers needs Python 3.6 or later in the Workers' image.
     Otherwise, make the two templates the same.

@@ -71,7 +71,7 @@ def as_started(template, **known):
     container, env = template["spec"]["containers"][0], {name: str(value) for name, value in known.items()}
 
     def expanded(text):
-        return re.sub(r"\$\$|\$\((\w+)\)", lambda found: env.get(found[1], found[0]) if found[1] else "$", text)
+        return re.sub(r"\$\$|\$\(([^)]+)\)", lambda found: env.get(found[1], found[0]) if found[1] else "$", text)
 
     for item in container["env"]:
         env[item["name"]] = expanded(item.get("value", ""))

@@ -261,6 +261,8 @@ class _Reader:
             letter = self.text[self.at]
             if letter == "(" and closer == ")":
                 self.parentheses()
+            elif letter == "#" and closer == ")" and self.text[self.at - 1].isspace():  # A comment in an array.
+                self.sees("")
             elif letter == "'" and not is_quoted:
                 self.at = self.text.find("'", self.at + 1) + 1 or len(self.text)
             elif not self.expansion(is_quoted):

@@ -16,14 +16,19 @@ from .shell_syntax import AndOrList, Command, Pipeline, ShellSyntaxError, Span, 
 from .templates import literal
 
 #: Before `&&`, these ask a question, and no is an answer.
-_QUESTIONS = {"[", "[[", "((", "test", "grep", "command", "which", "type", "hash", "cmp", "pgrep", "mountpoint"}
+_QUESTIONS = re.compile(r"\[\[?|\(\(|test|[efp]?grep|command|which|type|hash|cmp|mountpoint|pidof|kill")
+_QUIET_GREP = re.compile(r"[ef]?grep\s(.*\s)?(-[a-zA-Z]*q|--quiet)")
+_BEFORE_A_CONDITION = re.compile(r"\b(if|elif|while|until)\s+\Z")
 #: After `&&`, these make a question of all before them, as in a loop that tries again.
 _JUMPS = {"break", "continue", "return", "exit"}
 _DECLARATIONS = {"export", "readonly", "local", "declare", "typeset"}
 _ASSIGNMENT = re.compile(r"(\w+)=(?!\()")
 _SUBSTITUTION = re.compile(r"\$\((?!\()|`")
 _READS_STATUS = re.compile(r"[ \t]*(#[^\n]*)?[;\n]\s*[^\n;]*\$\?")
+_OWN_PIPES = re.compile(r"PIPESTATUS|\+o pipefail|-s lastpipe")
 _UNEXPANDED = re.compile(r"""'[^']*'|"[^"$`\\]*\"""")
+#: The kubelet leaves a `$(...)` that names no variable as it is, with every `$$` up to the first `)`.
+_ESCAPE_OR_VERBATIM = re.compile(r"(\$\$|\$\([\w.-]+\))|\$\([^)]*\)")
 
 # For what the script takes in with `.` or `eval`, where the shell can.
 _OPTIONS = "command set -o pipefail 2>/dev/null || :; ${BASH_VERSION:+shopt -s inherit_errexit} 2>/dev/null || :; "
@@ -35,16 +40,17 @@ _PIPES = (
     "kubetrain_pipe() {{ while read -r kubetrain_code; do set -- $(($1 - 1)) $(($2 ? $2 : kubetrain_code)); done; "
     "return $(($2 ? $2 : $1 > 0)); }}; "
 )
-_SIGPIPE, _SIGTERM = 141, 143
+_SIGKILL, _SIGPIPE, _SIGTERM, _ANY_CODE = "137", "141", "143", "'$?'"
 # A subshell inherits the list of jobs and cannot wait for them, so each entry names its shell.
 _JOBS = (
-    "kubetrain_shell() {{ read -r kubetrain_shell kubetrain_job </proc/self/stat; }}; kubetrain_jobs= kubetrain_seen=; "
+    "kubetrain_shell() {{ IFS=' ' read -r kubetrain_shell kubetrain_job </proc/self/stat; }}; "
+    "kubetrain_jobs= kubetrain_seen=; "
     'kubetrain_started() {{ kubetrain_shell; kubetrain_jobs="$kubetrain_jobs $kubetrain_shell:$!"; }}; '
     'wait() {{ case ${{1-}} in -*) command wait "$@"; return;; esac; kubetrain_code=0; '
     'if [ $# = 0 ]; then kubetrain_shell; eval "set -- $kubetrain_jobs"; for kubetrain_job; do '
     'case "$kubetrain_seen " in *" ${{kubetrain_job#*:}} "*) continue;; esac; '
     '[ "${{kubetrain_job%:*}}" = "$kubetrain_shell" ] || continue; '
-    'command wait "${{kubetrain_job#*:}}" || kubetrain_code=$(($? == {harmless} ? kubetrain_code : $?)); done; '
+    'command wait "${{kubetrain_job#*:}}" || case $? in {harmless}) ;; *) kubetrain_code=$?;; esac; done; '
     "kubetrain_jobs=; command wait; "
     'else for kubetrain_job; do kubetrain_seen="$kubetrain_seen $kubetrain_job"; '
     'command wait "$kubetrain_job" || kubetrain_code=$?; done; fi; return $kubetrain_code; }}; '
@@ -80,6 +86,7 @@ class _Script:
     """The text as the shell will see it, and for each of its letters what the pod holds in that place."""
 
     def __init__(self, escaped: str) -> None:
+        escaped = _ESCAPE_OR_VERBATIM.sub(lambda found: found[1] or literal(found[0]), escaped)
         self.pieces: list[str] = re.findall(r"\$\$|.", escaped, re.DOTALL)
         self.text = "".join(piece[0] for piece in self.pieces)
         unused = [number for number in "9876543" if not re.search(rf"[<>]&{number}|(?<!\w){number}[<>]", self.text)]
@@ -96,22 +103,31 @@ class _Script:
                     self.check_declaration(stage)
                     self.check_inner_script(stage)
                 if pipeline in pipes:
-                    self.check_stages(pipeline.stages)
+                    self.check_stages(pipeline, is_tested=pipeline is not each.pipelines[-1])
             if each is not lists[-1]:
-                self.check_steps(each)
+                self.check_steps(each, pipelines)
             if waits and each.background is not None:
-                self.pieces[each.background] += " kubetrain_started;"
+                self.pieces[each.background] += " kubetrain_started; "
         is_plain = sum(len(each.stages) for each in pipelines) <= 1 and not programs & {".", "source", "eval"}
+        helpers = _PIPES.format(codes=self.codes) * bool(pipes) + _JOBS.format(harmless=self.own_kills()) * waits
         preamble = [
             # A script that reads `$?` looks after failures itself, unless its shell was given -e.
             "set -e; " * (not is_plain and not re.search(r"\$\?|PIPESTATUS", self.text)),
             _OPTIONS * (not is_plain),
-            _PIPES.format(codes=self.codes) * bool(pipes),
-            _JOBS.format(harmless=_SIGTERM if "kill" in self.text else 0) * waits,
+            helpers,
         ]
+        if re.search(r"\b(export -f|declare -(fx|xf))\b", self.text):  # Another bash may run what was rewritten.
+            preamble += [f"export -f {name}; " for name in re.findall(r"(\w+)\(\) \{", helpers)]
+            preamble.append("export kubetrain_jobs kubetrain_seen; ")
         return literal("".join(preamble)) + "".join(self.pieces)
 
-    def word(self, span: Span) -> str:
+    def own_kills(self) -> str:
+        """A pattern for the exit codes of the background steps that the script may have ended itself."""
+        if re.search(r"kill(all)? (-s )?-?(9|(SIG)?KILL)\b", self.text):
+            return f"{_SIGTERM}|{_SIGKILL}"
+        return _SIGTERM if re.search(r"\bp?kill(all)?\b", self.text) else "0"
+
+    def word(self, span: Span | Command) -> str:
         return self.text[span.start : span.end]
 
     def program(self, command: Command) -> str:
@@ -126,28 +142,54 @@ class _Script:
 
     def hides_a_stage(self, pipeline: Pipeline) -> bool:
         """`jobs` sees nothing from a subshell, and a script may read the stages' codes itself, or want none."""
-        is_own_affair = re.search(r"PIPESTATUS|\+o pipefail", self.text) or self.program(pipeline.stages[0]) == "jobs"
+        is_own_affair = _OWN_PIPES.search(self.text) or self.program(pipeline.stages[0]) == "jobs"
         return len(pipeline.stages) > 1 and not is_own_affair
 
-    def check_stages(self, stages: list[Command]) -> None:
-        """`a | b` gets the code of the first stage to fail. SIGPIPE is how `head` ends a writer, and no failure."""
-        closed = f"{self.codes}>&- {self.stdout}>&-"
+    def check_stages(self, pipeline: Pipeline, is_tested: bool) -> None:
+        """`a | b` gets the code of the first stage to fail. SIGPIPE is how `head` ends a writer, and no failure.
+
+        `if a | grep -q b` asks only grep, which leaves at its first match: a writer in Python then exits 1.
+        """
+        stages, closed = pipeline.stages, f"{self.codes}>&- {self.stdout}>&-"
+        is_condition = (
+            is_tested or self.is_negated(pipeline) or _BEFORE_A_CONDITION.search(self.text, 0, pipeline.start)
+        )
+        of_writers = _ANY_CODE if is_condition and _QUIET_GREP.match(self.word(stages[-1])) else _SIGPIPE
         for stage in stages:
-            harmless, output = (0, f">&{self.stdout} ") if stage is stages[-1] else (_SIGPIPE, "")
+            harmless, output = ("0", f">&{self.stdout} ") if stage is stages[-1] else (of_writers, "")
             self.wrap(stage.start, stage.end, f"( kubetrain_stage {harmless} && :; ( ", f" ) {output}{closed}; exit )")
         after = f" ) | kubetrain_pipe {len(stages)} 0; }} {self.stdout}>&1"
         self.wrap(stages[0].start, stages[-1].end, f"{{ ( kubetrain_before=$?; exec {self.codes}>&1; ", after)
 
-    def check_steps(self, steps: AndOrList) -> None:
+    def check_steps(self, steps: AndOrList, pipelines: list[Pipeline]) -> None:
         """`a && b` becomes `{ a; (exit $?) && b; }`, since -e overlooks all that stands before `&&`."""
         last = steps.pipelines[-1].stages[-1]
-        is_handled = any(self.text[at] == "|" for at in steps.operators) or _READS_STATUS.match(self.text, last.end)
-        if is_handled or self.program(last) in _JUMPS:
+        if _READS_STATUS.match(self.text, last.end) or self.program(last) in _JUMPS:
             return
-        for step, at in reversed(list(zip(steps.pipelines, steps.operators, strict=False))):
-            if self.text[step.start] != "!" and self.program(step.stages[-1]) not in _QUESTIONS:
+        # A later `||` handles all before it, and the step after that one is one with them.
+        first = max((number + 1 for number, at in enumerate(steps.operators) if self.text[at] == "|"), default=0)
+        for number in reversed(range(first, len(steps.operators))):
+            step, at = steps.pipelines[number], steps.operators[number]
+            if not (self.is_question(step) or self.holds_only_questions(step.stages[-1], pipelines)):
                 self.replace(at, at + 2, literal("; (exit $?) &&"))
-                self.wrap(step.start, last.end, "{ ", "; }")
+                self.wrap((steps.pipelines[0] if number == first else step).start, last.end, "{ ", "; }")
+
+    def is_negated(self, pipeline: Pipeline) -> bool:
+        return self.text[pipeline.start] == "!"
+
+    def is_question(self, pipeline: Pipeline) -> bool:
+        return self.is_negated(pipeline) or bool(_QUESTIONS.fullmatch(self.program(pipeline.stages[-1])))
+
+    def holds_only_questions(self, command: Command, pipelines: list[Pipeline]) -> bool:
+        """Whether it is a group of them, or calls a function of the script that is."""
+        definition = re.compile(rf"(function\s+)?{re.escape(self.program(command))}\s*[({{]")
+        functions = (each.stages[0] for each in pipelines if not each.stages[0].words)
+        body = next((each for each in functions if definition.match(self.word(each))), command)
+        if body is command and self.text[command.start] not in "({":
+            return False
+        inner = [each for each in pipelines if body.start < each.start < body.end]
+        questions = [range(each.start, each.stages[-1].end) for each in inner if self.is_question(each)]
+        return all(any(each.start in question for question in questions) for each in inner)
 
     def check_declaration(self, command: Command) -> None:
         """`export X=$(a)` has the code of `export`, so the value is first assigned by itself."""

@@ -124,6 +124,10 @@ def test_a_command_behaves_as_without_the_runner(image, program, secret):
     assert image.run(python(program), **options) == image.run(python(program), wrapped=False, **options)
 
 
+def test_a_script_that_kills_every_python_by_name_misses_the_runner(image):
+    assert image.run("cat /proc/$PPID/comm")[0] == b"kubetrain\n"
+
+
 def test_no_signal_is_blocked_or_ignored_for_the_command(image):
     command = ["sh", "-c", "exec grep -E 'Sig(Blk|Ign)' /proc/self/status"]
 

@@ -9,6 +9,7 @@ from ansible_collections.kubetrain.core.plugins.module_utils._pods.strict_script
 from ansible_collections.kubetrain.core.plugins.module_utils._pods.templates import literal
 from hypothesis import given
 from hypothesis import strategies as st
+from support.pods import as_started
 
 SHELLS = [shell for shell in ("dash", "bash") if shutil.which(shell)]
 TRAIN = "train() { echo x; return 3; }\n"
@@ -50,6 +51,12 @@ def strict(*words):
         "true&&train&&true",
         "[ -d . ] && train && true",
         "train && [ -d . ] && true",
+        "[ -f x ] || train && true",
+        "false && true || true && train && true",
+        "f() { train; [ -d . ]; }; f && true",
+        "{ [ -d . ] && train; } && true",
+        "train | grep -q x",
+        "IFS=,; train & wait",
         "for a in 1; do train && true; done",
         "case a in b|a) train | cat;; esac",
         "exec 9>lock; train | cat >&9",
@@ -71,6 +78,15 @@ def test_a_step_that_fails_ends_the_script_with_its_code(tmp_path, shell, step):
         "! true && train",
         "echo a | grep -q b && train",
         "cd . && [ -f x ] && train",
+        "true || train && echo yes",
+        'is_first() { [ "$(echo 1)" = 0 ]; }; is_first && train',
+        "{ [ -f x ] || [ -f y ]; } && train; ( [ -f x ] ) && train",
+        "true & wait; kill -0 $! && train",
+        "if train | grep -q x; then echo found; fi",
+        "train | grep -iq X || echo missing; ! train | grep --quiet x || echo found",
+        "IFS=,; true & wait",
+        "sleep 9 & kill -9 $!; wait",
+        "case a in a) true &;; esac; wait",
         "yes | head -1",
         "X=$(yes | head -n 2 | wc -l); echo $X",
         "if yes | grep -q y; then echo found; fi",
@@ -103,10 +119,15 @@ def test_a_script_that_hides_nothing_runs_as_written(tmp_path, shell, step):
     "script",
     [
         "[[ a =~ (a|b) && -n x ]] && echo yes; ((1 && 0)) && echo no; a=(1 2); declare -a b=($(echo 3)); echo ${b[0]}",
+        "shopt -s lastpipe; echo a | read x; echo $x",
         "false | true; echo ${PIPESTATUS[0]}",
         "for ((i = 0; i < 2; i++)); do echo $i |& cat; done; cat <(echo a | cat) <<<b &>/dev/null; echo $'\\''",
         "function f { echo a; }; time (f | cat); case a in (a) echo b;& b) echo c;; esac",
         "sleep 0 & wait -n; sleep 9 & jobs -p | xargs kill; wait",
+        "a=(\n  --lr 1 # don't (yet\n  b#c # 2) more\n)\necho ${a[@]}",
+        "f() { true & wait; echo $1 | cat; }; export -f f; echo a | xargs -I{} bash -uc 'f {}'",
+        "for a in 1 2 3; do sleep 0.0$a & done; wait -n; wait; echo done",
+        "IFS=$'\\n\\t'; true & wait; echo done",
     ],
 )
 def test_the_syntax_of_bash_is_kept(script):
@@ -123,10 +144,31 @@ def test_other_words_stay(words):
     assert with_strict_script(words) == words
 
 
+def test_a_background_step_may_be_killed_only_by_a_script_that_kills():
+    assert run(strict("sh", "-c", "timeout --preserve-status 0.1 sleep 9 & wait # skill"))[1] == 143
+
+
 def test_a_reference_to_a_variable_is_still_kubernetes_to_expand():
     script = with_strict_script(["sh", "-c", "train $(RANK) $$(date) | cat"])[2]
 
     assert " train $(RANK) $$(date) " in script
+
+
+@pytest.mark.parametrize("shell", SHELLS)
+@pytest.mark.parametrize(
+    "script",
+    [
+        "N=`echo $(RANK) | cat`; echo $N",
+        "N=$(echo a | wc -l); echo $N",
+        "echo $(cd / && pwd) $$0",
+        "export N=$(echo 'a$$b' | cat); echo $N $((1 + 2))",
+    ],
+)
+def test_a_definitions_script_reaches_the_shell_as_kubernetes_would_expand_it(shell, script):
+    def started(words):
+        return run(as_started({"spec": {"containers": [{"command": words, "env": []}]}}, RANK=2)[0])
+
+    assert started(with_strict_script([shell, "-c", script])) == started([shell, "-c", script])
 
 
 @pytest.mark.parametrize(("script", "says"), [("a\ntrain &\n", "add a line `wait`"), ("a\necho 'b | c", "line 2")])

@@ -26,6 +26,8 @@ _POLL_SECONDS = 0.02
 def main(secret_names: str, termination_log: str, *words: str) -> None:
     """`secret_names` are the variables whose values are masked, joined by `=`, which no name can hold."""
     blocked = signal.pthread_sigmask(signal.SIG_BLOCK, _AWAITED)
+    with suppress(OSError), open("/proc/self/comm", "w") as name:
+        name.write("kubetrain")  # Or a script's `pkill python` would stop the pod.
     command, environment = prepared(list(words))
     forms = secret_forms([os.environb.get(os.fsencode(name), b"") for name in secret_names.split("=")])
     output, earlier_kills = MaskedOutput(forms), oom_kills()
