@@ -16,7 +16,8 @@ OWN = {"key": "node.kubernetes.io/unreachable", "operator": "Exists", "toleratio
 @pytest.mark.parametrize(
     ("options", "seconds"),
     [
-        ({}, None),
+        ({}, 60),
+        ({"on_interruption": "fail"}, None),
         ({"node_loss_timeout": 0}, 0),
         ({"on_interruption": "resume"}, 60),
         ({"on_interruption": "resume", "tolerations": ["all"]}, 60),
