@@ -19,13 +19,16 @@ class Queue:
         self.namespace, self.image, self.urgent = namespace, image, namespace.name
         self.idle = f"{namespace.name}-idle"
 
-    def open(self, name, millicores):
+    def open(self, name, millicores, by_topology=False):
         own, self.name, self.millicores = self.namespace.name, name, millicores
         quotas = {"cpu": f"{millicores}m", "memory": "1Ti", "ephemeral-storage": "1Ti"}
         flavor = {"name": own, "resources": [{"name": key, "nominalQuota": value} for key, value in quotas.items()]}
         spec = {"namespaceSelector": {}, "preemption": {"withinClusterQueue": "LowerPriority"}}
         spec["resourceGroups"] = [{"coveredResources": [*quotas], "flavors": [flavor]}]
-        self._create("ResourceFlavor", own)
+        if by_topology:
+            self._create("Topology", own, spec={"levels": [{"nodeLabel": "kubernetes.io/hostname"}]})
+        placed = {"topologyName": own, "nodeLabels": {"kubernetes.io/os": "linux"}}
+        self._create("ResourceFlavor", own, spec=placed if by_topology else {})
         self._create("WorkloadPriorityClass", own, value=1000)
         self._create("WorkloadPriorityClass", self.idle, value=-1)
         self._create("ClusterQueue", own, spec=spec)
@@ -37,7 +40,7 @@ class Queue:
         self.namespace.kubectl("wait", f"localqueue/{name}", "--for=condition=Active", "--timeout=60s")
 
     def close(self):
-        kinds = "clusterqueue,resourceflavor,workloadpriorityclass"
+        kinds = "clusterqueue,resourceflavor,topology,workloadpriorityclass"
         self.namespace.kubectl("delete", kinds, self.namespace.name, self.idle, "--ignore-not-found", "--wait=false")
 
     def ask_for_all(self, name, is_urgent=False):

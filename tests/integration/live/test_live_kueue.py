@@ -4,8 +4,10 @@ import pytest
 from support.api import api
 from support.cluster import eventually
 from support.interruptions import Fleet, causes, evict
+from support.jobs import HOLD
 from support.kueue import PRIORITY_LABEL, QUEUE_LABEL, cpu_asked_for
 from support.nodes import on
+from support.releases import changes, from_1_1_on
 
 pytestmark = pytest.mark.live("kueue")
 WITH_JOBSET = pytest.mark.live("jobset")
@@ -22,8 +24,8 @@ class Queued:
     def __init__(self, fleet, queue):
         self.fleet, self.queue, self.namespace = fleet, queue, queue.namespace
 
-    def add(self, name, shape, on_sigterm="exits-0", form="script", **options):
-        self.queue.open(name, 200)
+    def add(self, name, shape, on_sigterm="exits-0", form="script", by_topology=False, **options):
+        self.queue.open(name, 200, by_topology)
         named = {} if name == "default" else {"queue": name}
         self.fleet.add("train", shape, on_sigterm, form, **{**named, **SMALL, "backoff_limit": 1, **options})
         self.module, self.options = self.fleet.jobs["train"]
@@ -252,6 +254,56 @@ def test_a_deleted_job_frees_its_quota_within_a_minute(train, queue, namespace, 
     eventually(lambda: not namespace.list("pods", "kubetrain.io/job") and not queue.groups(), "nothing to be left")
 
 
+@EITHER_QUEUE
+def test_a_job_keeps_its_admission_in_a_flavor_with_a_topology(train, namespace, name):
+    train.add(name, "ps", by_topology=True).ahead_of_another()
+
+    evict(namespace, train.names()[0])
+    train.await_attempt(1)
+
+    assert train.finish() == ["Evicted", None]
+
+
+def test_the_keeper_fits_a_restricted_namespace_with_least_requests(tfjob, queue, namespace):
+    queue.open("gpus", 200)
+    restricted = {"pod-security.kubernetes.io/enforce": "restricted"}
+    namespace.patch("namespace", namespace.name, {"metadata": {"labels": restricted}})
+    least = {"limits": [{"type": "Container", "min": {"cpu": "10m", "memory": "16Mi"}}]}
+    namespace.create({"apiVersion": "v1", "kind": "LimitRange", "metadata": {"name": "least"}, "spec": least})
+
+    assert tfjob.running(queue="gpus", memory="64Mi", **SMALL)["supervised"]
+
+
+def test_the_points_of_a_sweep_take_turns(tasks, queue, namespace, image):
+    queue.open("gpus", 200)
+    job = {"image": image, "command": "true", "nodes": 2, "queue": "gpus", **SMALL}
+
+    with cpu_asked_for(namespace) as totals:
+        tasks.ok("sweep", name="rate", kind="torchjob", job=job, grid={"RATE": [1, 2, 3]}, wait=True, wait_timeout=300)
+
+    assert [each["phase"] for each in tasks.ok("job_info")["jobs"]] == ["Succeeded"] * 3
+    assert (len(queue.groups()), max(totals)) == (3, queue.millicores)
+
+
+@from_1_1_on
+def test_what_an_earlier_release_queued_goes_on_and_its_role_serves_new_jobs(release, tfjob, queue, tmp_path):
+    queue.open("gpus", 200)
+    options = {"name": "train", "image": tfjob.image, "command": HOLD, "queue": "gpus", **SMALL}
+    roles = {"name": "roles", "image": tfjob.image, "command": "true", "chief": {}, "ps": {}, "backend": "native"}
+    play, defaults = [("tfjob", options), ("tfjob", roles)], {"namespace": tfjob.namespace.name}
+    assert changes(tmp_path, play, defaults, release) == 2
+    role = tfjob.namespace.get("role", "kubetrain-supervisor")
+
+    assert not tfjob.running(**options)["supervised"]
+    with queue.taken():
+        assert "was preempted" in tfjob.ok(**options)["job"]["message"]
+    tfjob.end(tfjob.running(**options), "worker")
+    assert causes(tfjob.ok(wait=True, **options)["job"]) == ["Preempted", None]
+
+    assert tfjob.ok(**{**roles, "name": "new"}, queue="gpus", wait=True, **SMALL)["job"]["supervised"]
+    assert tfjob.namespace.get("role", "kubetrain-supervisor") == role
+
+
 def test_a_job_that_fails_frees_its_quota_and_keeps_its_log(tfjob, queue):
     queue.open("gpus", 200)
     options = {"queue": "gpus", "chief": {}, "ps": {}, **SMALL}
@@ -390,8 +442,8 @@ def test_the_queue_changes_in_place_only_while_the_job_waits(tfjob, queue, as_aw
     assert not kept["changed"] and "keeps queue: other" in " ".join(kept["warnings"])
     tfjob.end(job, "worker")
     tfjob.await_condition("Complete")
-    for changes in ({"queue": "gpus"}, {"queue": "other", "queue_priority": queue.urgent}, {}):
-        finished = tfjob.ok(**changes, **SMALL)
+    for other in ({"queue": "gpus"}, {"queue": "other", "queue_priority": queue.urgent}, {}):
+        finished = tfjob.ok(**other, **SMALL)
         assert (finished["changed"], finished["job"]["phase"], finished["job"]["uid"]) == (False, "Succeeded", uid)
 
 
