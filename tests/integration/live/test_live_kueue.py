@@ -475,6 +475,29 @@ def test_the_priority_changes_while_the_job_runs(tfjob, queue, as_awx):
     assert [(each["changed"], each["job"]["pods"]) for each in raised] == [(True, pods), (False, pods)]
 
 
+def test_without_the_right_to_patch_pods_a_running_job_keeps_its_priority(tfjob, queue, namespace, as_awx):
+    queue.open("gpus", 200)
+    rules = namespace.get("role", "awx-training")["rules"]
+    for rule in (rule for rule in rules if rule["resources"] == ["pods"]):
+        rule["verbs"].remove("patch")
+    namespace.patch("role", "awx-training", {"rules": rules})
+    namespace.kubectl("delete", "rolebinding", "awx-data")
+    tfjob.running(queue="gpus", queue_priority=queue.idle, **SMALL)
+
+    kept = tfjob.ok(queue="gpus", queue_priority=queue.urgent, **SMALL)
+
+    assert not kept["changed"] and "the right to patch pods" in " ".join(kept["warnings"])
+
+
+def test_other_labels_of_kueue_reach_it(tfjob, queue):
+    queue.open("gpus", 200)
+    options = {"queue": "gpus", "labels": {"kueue.x-k8s.io/max-exec-time-seconds": "900"}, **SMALL}
+    tfjob.running(**options)
+
+    assert [each["spec"]["maximumExecutionTimeSeconds"] for each in queue.groups()] == [900]
+    assert not tfjob.ok(**options)["changed"]
+
+
 def test_a_higher_queue_priority_preempts(tasks, queue, image):
     queue.open("gpus", 100)
     job = {"image": image, "command": "sleep 600", "queue": "gpus", "wait": True, "wait_for": "running", **SMALL}

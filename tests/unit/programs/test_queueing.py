@@ -165,6 +165,12 @@ def test_the_deadline_counts_from_the_admission(admitted, reason):
     assert (outcome and outcome.reason) == reason
 
 
+def test_the_time_of_a_suspension_does_not_count_towards_the_deadline():
+    made = decided(group=replace(GROUP, admitted="2025-12-31T00:00:00Z"), keeper=None, **RESTARTING)
+
+    assert made.outcome is None and queues_anew(made)
+
+
 @pytest.mark.parametrize(
     "state",
     [

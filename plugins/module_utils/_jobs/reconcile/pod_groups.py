@@ -7,10 +7,10 @@ from typing import Any
 
 from ..._core.errors import ApiError
 from ..._kube.client import Client, ignoring, is_transient
-from ..._kube.resources import JOB, POD, Object, Resource, dig, without_empty
+from ..._kube.resources import JOB, POD, Object, Resource, dig
 from ..._pods.admission import temporary_name
 from ..._pods.templates import merge_template
-from ..._programs.common.names import KEEPER_ROLE, PRIORITY_LABEL, QUEUE_LABEL
+from ..._programs.common.names import KEEPER_ROLE, KUEUE_PREFIX, QUEUE_LABEL
 from ..._programs.common.pod_group import Queueing, is_gated
 from ..backends.native.keeper import keeper_template
 from ..model.intent import Intent
@@ -25,8 +25,8 @@ def queueing_for(client: Client, intent: Intent[Any], queue: str) -> Queueing | 
     trial = merge_template(keeper, {"metadata": {"labels": {QUEUE_LABEL: queue}}})
     trial["spec"].pop("serviceAccountName")  # So may the account.
     pod = _tried(client, POD, trial)
-    labels = without_empty({QUEUE_LABEL: queue, PRIORITY_LABEL: intent.live.labels.get(PRIORITY_LABEL)})
-    return Queueing(labels, keeper) if pod is None or is_gated(pod) else None
+    labels = {key: value for key, value in intent.live.labels.items() if key.startswith(KUEUE_PREFIX)}
+    return Queueing({**labels, QUEUE_LABEL: queue}, keeper) if pod is None or is_gated(pod) else None
 
 
 def supervisors_queue(client: Client, queueing: Queueing) -> str | None:

@@ -15,7 +15,7 @@ from typing import Any
 
 from ..._core.errors import InputError, KubetrainError
 from ..._kube.client import Client
-from ..._kube.resources import POD, Object, dig, resource_of, without_empty
+from ..._kube.resources import POD, Object, dig, resource_of
 from ..._pods.queues import QueueEntry, entry_resource, read_entries
 from ..._programs.common.names import (
     DEFAULT_QUEUE,
@@ -102,7 +102,7 @@ def _grouped(client: Client, intent: Intent[Any], job: Job, queueing: Queueing) 
             allowed = _keeping(intent, job, PRIORITY_LABEL, *allowed.placement.queue_labels)
             warnings = [f"To change the priority of {job} while it runs, ask for the right to patch pods."]
     labels = allowed.placement.anchor_labels(allowed.intent)
-    wanted = replace(queueing, labels=without_empty({label: labels.get(label) for label in _OPTIONS}))
+    wanted = replace(queueing, labels={**queueing.labels, **{key: labels[key] for key in _OPTIONS if key in labels}})
     has_yet_to_queue = _is_stopped(job) and not (intent.live.suspended or (job.ledger and job.ledger.group))
     if has_yet_to_queue and not intent.queue:
         if supervisors_queue(client, queueing) != DEFAULT_QUEUE:
@@ -144,7 +144,7 @@ def _with_supervisor(client: Client, allowed: Standing, job: Job, queueing: Queu
 
 
 def _with_group(allowed: Standing, queueing: Queueing, anchor_queue: str | None) -> Standing:
-    labels = {QUEUE_LABEL: anchor_queue, PRIORITY_LABEL: None}
+    labels = {**dict.fromkeys((*queueing.labels, PRIORITY_LABEL)), QUEUE_LABEL: anchor_queue}
     return replace(allowed, placement=Placement(queueing=queueing, queue_labels=labels))
 
 

@@ -15,7 +15,7 @@ from .objects import Object, is_active, is_deleted, true_condition
 class Queueing:
     """What the task asks for. The fields' names are stored in clusters: never rename one."""
 
-    #: The pods' queue and priority class.
+    #: Those of the job's labels that are Kueue's, such as its queue and its priority class.
     labels: dict[str, str]
     #: The template of the pod that keeps the group in being while the training pods are replaced.
     keeper: Object

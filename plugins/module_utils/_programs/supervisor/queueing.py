@@ -130,7 +130,9 @@ def _takes_all(group: PodGroup, wanted: Queueing, seen: Snapshot, replicas: Sequ
     if last and last.cause in (SUSPENDED, BLOCKED):
         return False
     starting = list(filter(_has_yet_to_start, replicas))
-    inside = [each for each in replicas if _has_yet_to_start(each) or group_of(each.holder or _NOBODY) == group.name]
+    inside = [
+        each for each in replicas if _has_yet_to_start(each) or (each.holder and group_of(each.holder) == group.name)
+    ]
     if Counter(each.role for each in inside) - Counter(group.slots) or (starting and group.is_closed):
         return False
     gated = [pod for pod in _members(seen) if is_gated(pod) and not seen.is_stale(pod)]
@@ -210,7 +212,8 @@ def _member(manifest: Object, wanted: Queueing, group: PodGroup) -> Object:
 
 def _deadline(job: Assignment, seen: Snapshot) -> str | None:
     seconds, group = next(iter(job.roles.values()))["spec"].get("activeDeadlineSeconds"), seen.ledger.group
-    return later(group.admitted, seconds) if seconds and group and group.admitted else None
+    is_held = any(not (is_gated(pod) or is_deleted(pod)) for pod in seen.keepers)  # Not so after a suspension.
+    return later(group.admitted, seconds) if seconds and group and group.admitted and is_held else None
 
 
 def _members(seen: Snapshot) -> list[Object]:
@@ -229,6 +232,3 @@ def _is_steady(pod: Object, seen: Snapshot) -> bool:
 
 def _is_spent(job: Object) -> bool:
     return has_ended(job) or is_halted(job) or bool(job["status"].get("failed"))
-
-
-_NOBODY: Object = {"metadata": {}}

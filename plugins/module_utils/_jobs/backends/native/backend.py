@@ -14,8 +14,6 @@ from ...._programs.common.names import (
     DEFAULT_QUEUE,
     OWNER_UID_LABEL,
     PARKING_QUEUE,
-    PRIORITY_LABEL,
-    QUEUE_LABEL,
     QUEUEING_ANNOTATION,
 )
 from ...._programs.common.objects import halting, is_active, is_deleted, is_queued, needs_fields, true_condition
@@ -163,7 +161,7 @@ class Native(Backend):
 def _anchor(workload: Workload, spec: Object) -> Object:
     intent, placement = workload.intent, workload.placement
     if placement.queueing:
-        labels = {QUEUE_LABEL: None, PRIORITY_LABEL: None, **placement.queue_labels}
+        labels = {**dict.fromkeys(placement.queueing.labels), **placement.queue_labels}
         metadata = anchor_metadata(intent, replace(placement, queue_labels=labels))
         metadata["annotations"].update(placement.queueing.annotation)
     else:
