@@ -23,8 +23,6 @@ class Placement:
     without_account: bool = False
     #: The queue that the namespace gives a job which names none.
     default_queue: str | None = None
-    #: Nothing would honour the queue that a label names.
-    ignores_queue: bool = False
     #: For a supervised job in a queue. Its pods carry Kueue's labels, and its anchor only the `queue_labels`.
     queueing: Queueing | None = None
     #: Kueue's labels, where the anchor must have others than the task's. None stands for none.
@@ -33,7 +31,7 @@ class Placement:
     kueue_steers: bool = False
 
     def queue(self, intent: Intent[Any]) -> str | None:
-        return None if self.ignores_queue else intent.queue or self.default_queue
+        return intent.queue or self.default_queue
 
     def anchor_labels(self, intent: Intent[Any]) -> dict[str, str]:
         return {key: value for key, value in {**intent.live.labels, **self.queue_labels}.items() if value is not None}

@@ -37,11 +37,10 @@ def choose(
 ) -> Choice:
     """The first backend that can honour every option. A job's own comes before the others."""
     has_kueue = entry_resource(client) is not None
-    placement = replace(placement, ignores_queue=not has_kueue)
     tried, able = [], {}
     for backend in usable_backends(client, kind, requested, previous, placement.without_account):
         tried.append(backend)
-        placed = _grouped(client, kind, backend, intent, placement)
+        placed = _grouped(client, kind, backend, intent, placement) if has_kueue else placement
         if not _refusal(kind, backend, intent, placed):
             able[backend] = placed
             if not has_kueue or placed.queueing:
@@ -54,7 +53,7 @@ def choose(
         default = holding_queue(client, kind, min(able, key=lambda backend: bool(backend.needs)), intent, placement)
         queued = replace(placement, default_queue=default)
         able = {backend: _grouped(client, kind, backend, intent, queued) for backend in able}
-    if not (intent.queue or queued.default_queue):
+    if not queued.queue(intent):
         return Choice(first, placement)
     for backend, placed in able.items() if has_kueue else ():
         if placed.queueing:
@@ -62,7 +61,7 @@ def choose(
         if not _refusal(kind, backend, intent, placed) and holding_queue(client, kind, backend, intent, placed):
             return Choice(backend, _parked_if_suspended(intent, placed), [*_missing(client, intent), *_unkept(intent)])
     warning = unhonoured(client, kind, first, intent) if intent.queue else in_parts(intent.name, queued.default_queue)
-    return Choice(first, _parked_if_suspended(intent, replace(placement, ignores_queue=True)), [warning])
+    return Choice(first, _parked_if_suspended(intent, placement), [warning])
 
 
 def _grouped(client: Client, kind: JobKind, backend: Backend, intent: Intent[Any], placement: Placement) -> Placement:

@@ -18,7 +18,6 @@ from ..._kube.client import Client
 from ..._kube.resources import POD, Object, dig, resource_of
 from ..._pods.queues import QueueEntry, entry_resource, read_entries
 from ..._programs.common.names import (
-    DEFAULT_QUEUE,
     GROUP_LABEL,
     OWNER_UID_LABEL,
     PARKING_QUEUE,
@@ -38,6 +37,7 @@ from .choice import holding_queue, in_parts, unhonoured
 from .pod_groups import queueing_for, supervisors_queue
 
 _OPTIONS = {QUEUE_LABEL: "queue", PRIORITY_LABEL: "queue_priority"}
+_DEFAULT_QUEUE = "default"
 #: How long a job that was made just now may take to get its entry.
 _ENTRY_WAITS = (0.2, 0.3, 0.5, 1, 2)
 
@@ -56,7 +56,7 @@ class Standing:
 def standing(client: Client, intent: Intent[Any], job: Job) -> Standing:
     if job.kind.runs or not (job.queue or intent.queue):
         return Standing(intent)
-    if not (intent.queue or job.queue == PARKING_QUEUE or entry_resource(client)):
+    if not (intent.queue or job.queueing or job.queue == PARKING_QUEUE or entry_resource(client)):
         return Standing(intent)  # Without Kueue, nothing keeps the label from going.
     if job.state.finished:
         kept = _keeping(intent, job, *_OPTIONS)
@@ -105,9 +105,9 @@ def _grouped(client: Client, intent: Intent[Any], job: Job, queueing: Queueing) 
     wanted = replace(queueing, labels={**queueing.labels, **{key: labels[key] for key in _OPTIONS if key in labels}})
     has_yet_to_queue = _is_stopped(job) and not (intent.live.suspended or (job.ledger and job.ledger.group))
     if has_yet_to_queue and not intent.queue:
-        if supervisors_queue(client, queueing) != DEFAULT_QUEUE:
+        if supervisors_queue(client, queueing) != _DEFAULT_QUEUE:
             return _unlabelled(Standing(intent), job)
-        allowed, wanted = Standing(intent), replace(wanted, labels={**wanted.labels, QUEUE_LABEL: DEFAULT_QUEUE})
+        allowed, wanted = Standing(intent), replace(wanted, labels={**wanted.labels, QUEUE_LABEL: _DEFAULT_QUEUE})
     kept = replace(allowed, releasing=relabelling, warnings=[*_kept(intent, allowed, job), *warnings])
     return _with_supervisor(client, kept, job, wanted)
 
@@ -167,10 +167,7 @@ def _queued(client: Client, intent: Intent[Any], job: Job) -> Standing:
     """A Workload that somebody else has deactivated stays so."""
     entry = _entry_to_hold(client, job) if job.record and job.record.live.suspended else None
     allowed = _as_kueue_allows(intent, job, *_OPTIONS)
-    warnings = [
-        *_kept(intent, allowed, job),
-        *[in_parts(job.name, job.queue)] * (job.is_supervised and job.queue == DEFAULT_QUEUE),
-    ]
+    warnings = [*_kept(intent, allowed, job), *[in_parts(job.name, job.queue)] * job.is_supervised]
     return replace(_steered(allowed), releasing=_setting_active(entry, True) if entry else [], warnings=warnings)
 
 
@@ -180,7 +177,7 @@ def _kept(intent: Intent[Any], allowed: Standing, job: Job) -> list[str]:
         " suspended, and never lets it go."
         for label, option in _OPTIONS.items()
         if label in allowed.placement.queue_labels
-        and (intent.live.labels.get(label) or job.labels[label] != DEFAULT_QUEUE)
+        and (intent.live.labels.get(label) or job.labels[label] != _DEFAULT_QUEUE)
     ]
 
 
@@ -194,8 +191,7 @@ def _joining(client: Client, intent: Intent[Any], job: Job) -> Standing:
     if queue:
         return _steered(_labelled(allowed, queue))
     if intent.queue:
-        placement = replace(allowed.placement, ignores_queue=True)
-        return replace(allowed, placement=placement, warnings=[unhonoured(client, job.kind, job.backend, intent)])
+        return replace(allowed, warnings=[unhonoured(client, job.kind, job.backend, intent)])
     return _unlabelled(allowed, job)
 
 

@@ -49,8 +49,6 @@ QUEUE_LABEL = f"{KUEUE_PREFIX}queue-name"
 PRIORITY_LABEL = f"{KUEUE_PREFIX}priority-class"
 GROUP_LABEL = f"{KUEUE_PREFIX}pod-group-name"
 QUEUE_GATE = f"{KUEUE_PREFIX}admission"
-#: It takes whatever names no other.
-DEFAULT_QUEUE = "default"
 #: No such queue exists, so Kueue never admits a job that has this one.
 PARKING_QUEUE = "kubetrain-suspended"
 JOBSET_PREFIX = "jobset.sigs.k8s.io/"

@@ -11,9 +11,7 @@ from ...._kube.client import Client, ignoring
 from ...._kube.resources import JOB, STATEFUL_SET, Object, Resource, dig, without_empty
 from ...._programs.common.causes import is_being_cleared
 from ...._programs.common.names import (
-    DEFAULT_QUEUE,
     OWNER_UID_LABEL,
-    PARKING_QUEUE,
     QUEUEING_ANNOTATION,
 )
 from ...._programs.common.objects import halting, is_active, is_deleted, is_queued, needs_fields, true_condition
@@ -45,13 +43,7 @@ class _Adjuster(Suspender):
 
     def plan(self, workload: Workload, reading: Reading) -> Adjustment:
         job = reading.job
-        is_joining = job.queue in (None, DEFAULT_QUEUE, PARKING_QUEUE)  # Any other label was there from the start.
-        if (
-            layout.is_queued_as_a_job(workload)
-            and job.is_supervised
-            and is_joining
-            and not workload.intent.live.suspended
-        ):
+        if layout.is_queued_as_a_job(workload) and job.is_supervised:
             raise layout.supervised_queue_refusal(workload)
         plain = super().plan(workload, reading)
         return replace(

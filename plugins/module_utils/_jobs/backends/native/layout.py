@@ -42,7 +42,7 @@ def supervised_queue_refusal(workload: Workload) -> InputError:
     )
     return InputError(
         f"{workload.intent.name} cannot join queue {workload.queue} on the native backend, because {why}. Make it anew"
-        " with a fixed size where Kueue's pod integration is on, or on JobSet or the operator."
+        " with a fixed size where Kueue's pod integration is on, or use JobSet, or the operator."
     )
 
 
