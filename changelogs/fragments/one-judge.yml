@@ -7,7 +7,8 @@ breaking_changes:
   - >-
     tfjob, cron_tfjob and batch_job - a job of one role now has a supervisor pod too, if its account exists or you may create it. On a closed
     network, set ``KUBETRAIN_SUPERVISOR_IMAGE`` or ``supervisor_image`` to a mirror before upgrading, and allow for one more small pod for each job in
-    a quota of pods, CPU or memory. Its pods are named ``NAME-worker-0`` instead of ``NAME-0``, and ``kubectl logs job/NAME`` shows the supervisor; use ``job_log`` or
+    a quota of pods, CPU or memory. Its pods are named ``NAME-worker-0`` instead of ``NAME-0``, and ``kubectl logs job/NAME`` shows the supervisor;
+    use ``job_log`` or
     ``job/NAME-worker``. Jobs and schedules that exist stay as they were made.
   - >-
     tfjob, etjob, cron_tfjob and torchjob - ``backend`` ``auto`` now tries a supervised native job, then the operator, JobSet and a plain Job. To go on
