@@ -45,7 +45,7 @@ def render(intent, backend="native", **placement):
 
 def pod_of(intent, role):
     """The pod that the options make, before a framework or a backend adds to it."""
-    return build_pod(intent.recipe(role))
+    return build_pod(intent.blueprint(role))
 
 
 def is_kept(intent, job):

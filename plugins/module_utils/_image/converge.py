@@ -81,8 +81,8 @@ def _ensure_built(
         inputs = replace(build.inputs.copied_to(folder / "context"), platform=choice.platform)
         tag = _tag(inputs.fingerprints()(choice.fingerprinted))  # in case a file was saved meanwhile
         image = f"{intent.name.repository}:{tag}"
-        recipe = folder / "Containerfile"
-        recipe.write_text(inputs.containerfile, encoding="utf-8", errors="surrogateescape")
+        containerfile = folder / "Containerfile"
+        containerfile.write_text(inputs.containerfile, encoding="utf-8", errors="surrogateescape")
         secrets = {name: folder / f"secret-{name}" for name in build.secrets}
         for name, path in secrets.items():
             path.write_bytes(build.secrets[name])
@@ -93,7 +93,7 @@ def _ensure_built(
         arguments = [
             *tls_arguments(engine.name, inputs.base_images(), intent.access, folder / "certificates"),
             *freshness_arguments(engine.name, build.pull, build.force),
-            *build_arguments(engine, inputs, recipe, image, secrets),
+            *build_arguments(engine, inputs, containerfile, image, secrets),
         ]
         engine.run(["build", *arguments], f"build {intent.name.repository}", task.progress)
 

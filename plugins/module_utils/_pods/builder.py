@@ -1,5 +1,5 @@
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""The one pod builder: a recipe becomes a pod template, for every job kind and backend."""
+"""The one pod builder: a blueprint becomes a pod template, for every job kind and backend."""
 
 from __future__ import annotations
 
@@ -8,10 +8,10 @@ import re
 from .._core.errors import InputError
 from .._kube.resources import Object, dig, without_empty
 from .._programs.common.names import ROLE_LABEL
+from .blueprint import PodBlueprint
 from .code_sync import code_sync
 from .disruption import AUTOSCALER_ANNOTATIONS, leaving_lost_nodes
 from .helper_pods import NO_SIDECAR_ANNOTATIONS, NO_SIDECAR_LABELS
-from .recipe import PodRecipe
 from .runner import shell_command
 from .settings import GPU_RESOURCE, PodSettings
 from .templates import literal, main_container, merge_template, variable
@@ -20,37 +20,44 @@ from .volumes import mounted
 RDMA_RESOURCE = "rdma/hca"
 
 
-def build_pod(recipe: PodRecipe) -> Object:
+def build_pod(blueprint: PodBlueprint) -> Object:
     """The role's pod template, whose first container is the main one.
 
-    Later layers win: the recipe's `env`, the template of a definition, the options, the recipe's `layers`, then
+    Later layers win: the blueprint's `env`, the template of a definition, the options, the blueprint's `layers`, then
     `pod_template`.
     """
-    settings = recipe.settings
+    settings = blueprint.settings
     pod: Object = {
-        "metadata": _default_metadata(recipe),
-        "spec": {"containers": [{"name": recipe.container, "env": list(recipe.env)}]},
+        "metadata": _default_metadata(blueprint),
+        "spec": {"containers": [{"name": blueprint.container, "env": list(blueprint.env)}]},
     }
     pod = merge_template(pod, settings.template)
-    layers = (_from_options(settings, pod), mounted(recipe.job, recipe.mounts), code_sync(recipe, pod), *recipe.layers)
-    grace = {} if recipe.grace_period is None else {"spec": {"terminationGracePeriodSeconds": recipe.grace_period}}
+    layers = (
+        _from_options(settings, pod),
+        mounted(blueprint.job, blueprint.mounts),
+        code_sync(blueprint, pod),
+        *blueprint.layers,
+    )
+    grace = (
+        {} if blueprint.grace_period is None else {"spec": {"terminationGracePeriodSeconds": blueprint.grace_period}}
+    )
     for layer in (*layers, grace, settings.pod_template):
         pod = merge_template(pod, layer)
-    _require_images(pod, recipe.role, recipe.container)
+    _require_images(pod, blueprint.role, blueprint.container)
     _adapt_to_devices(pod["spec"], settings.gpu_resource)
-    if recipe.node_loss_timeout is not None:
-        pod = leaving_lost_nodes(pod, recipe.node_loss_timeout, insist=True)
-    if recipe.last_init_container:
-        pod = merge_template(pod, {"spec": {"initContainers": [recipe.last_init_container]}})
-    return dict(merge_template(pod, {"metadata": {"labels": {**recipe.own_labels, ROLE_LABEL: recipe.role}}}))
+    if blueprint.node_loss_timeout is not None:
+        pod = leaving_lost_nodes(pod, blueprint.node_loss_timeout, insist=True)
+    if blueprint.last_init_container:
+        pod = merge_template(pod, {"spec": {"initContainers": [blueprint.last_init_container]}})
+    return dict(merge_template(pod, {"metadata": {"labels": {**blueprint.own_labels, ROLE_LABEL: blueprint.role}}}))
 
 
-def _default_metadata(recipe: PodRecipe) -> Object:
-    if not recipe.runs_to_an_end:
-        return {"labels": recipe.labels, "annotations": recipe.annotations}
+def _default_metadata(blueprint: PodBlueprint) -> Object:
+    if not blueprint.runs_to_an_end:
+        return {"labels": blueprint.labels, "annotations": blueprint.annotations}
     # Kueue would queue pods that carry its labels a second time.
-    labels = {key: value for key, value in recipe.labels.items() if not key.startswith("kueue.x-k8s.io/")}
-    annotations = {**NO_SIDECAR_ANNOTATIONS, **AUTOSCALER_ANNOTATIONS, **recipe.annotations}
+    labels = {key: value for key, value in blueprint.labels.items() if not key.startswith("kueue.x-k8s.io/")}
+    annotations = {**NO_SIDECAR_ANNOTATIONS, **AUTOSCALER_ANNOTATIONS, **blueprint.annotations}
     return {"labels": {**NO_SIDECAR_LABELS, **labels}, "annotations": annotations}
 
 

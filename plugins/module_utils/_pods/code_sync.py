@@ -9,10 +9,10 @@ import re
 from .._kube.resources import Object, dig
 from .._programs import git_sync
 from .._programs.common.names import COMMIT_VARIABLE, SYNC_CONTAINER
+from .blueprint import Helpers, PodBlueprint
 from .helper_pods import NOBODY, helper_container, helper_image
 from .mounts import CodeSync
 from .programs import program_source
-from .recipe import Helpers, PodRecipe
 from .templates import literal, merge_template
 
 GIT_IMAGE = "docker.io/library/python:3.13.7-bookworm"
@@ -20,9 +20,9 @@ RSYNC_IMAGE = "docker.io/instrumentisto/rsync-ssh:alpine3.23-r3"
 _CREDENTIALS = "/etc/sync-credentials"
 
 
-def code_sync(recipe: PodRecipe, base: Object) -> Object:
+def code_sync(blueprint: PodBlueprint, base: Object) -> Object:
     """A pod template layer that puts the code in `code` under the working folder, or in /code."""
-    sync, settings = recipe.mounts.sync, recipe.settings
+    sync, settings = blueprint.mounts.sync, blueprint.settings
     if not sync:
         return {}
     working_dir = settings.working_dir or base["spec"]["containers"][0].get("workingDir") or "/"
@@ -35,7 +35,7 @@ def code_sync(recipe: PodRecipe, base: Object) -> Object:
         "volumeMounts": [{"name": "code", "mountPath": path}],
         "env": [{"name": "KUBETRAIN_CODE_DIR", "value": literal(code_dir)}],
     }
-    container = _container(sync, recipe.helpers)
+    container = _container(sync, blueprint.helpers)
     if any(dig(pod, "spec", "securityContext", "runAsUser") for pod in (base, settings.pod_template)):
         del container["securityContext"]["runAsUser"]
     return {"spec": {"containers": [main], "initContainers": [container], "volumes": volumes}}

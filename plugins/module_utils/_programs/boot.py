@@ -6,7 +6,7 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 
 
-class Sources:
+class MemoryImporter:
     """Imports from memory, since the pod's file system may be read-only."""
 
     def __init__(self, sources: "dict[str, str]") -> None:
@@ -29,5 +29,5 @@ class Sources:
 
 
 def run(entry: str, sources: "dict[str, str]") -> None:
-    sys.meta_path.insert(0, Sources(sources))
+    sys.meta_path.insert(0, MemoryImporter(sources))
     __import__(entry, fromlist=["main"]).main(*sys.argv[1:])

@@ -15,8 +15,8 @@ from .._jobs.schedule.recording import record_ticks
 from .._kube.client import Client, connect, ignoring
 from .._kube.connection import CONNECTION_OPTIONS
 from .._kube.resources import Object
+from .candidates import Spared, find_candidates
 from .choice import Policy
-from .inventory import Spared, take_inventory
 from .removal import Pruning
 
 _LISTED = ("name", "namespace", "kind", "run_name", "phase", "completion_time", "gpu_hours", "output")
@@ -29,12 +29,12 @@ def run(task: Task) -> Result:
         if selection.names is None and not selection.selectors:
             raise InputError("names or label_selectors is required. For every job, select by kubetrain.io/job.")
         if task.check_mode:
-            found = take_inventory(client, selection, policy)
+            found = find_candidates(client, selection, policy)
             return _result(task, found.doomed, found.spared)
         pruning = Pruning(client, task, selection, policy)
         try:
             _record_schedules(client, selection)
-            pruning.run(take_inventory(client, selection, policy))
+            pruning.run(find_candidates(client, selection, policy))
         except KubetrainError as error:
             raise KubetrainError(f"{error} The next run of this task carries on.", **_done(task, pruning)) from None
     return _done(task, pruning)

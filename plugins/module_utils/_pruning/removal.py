@@ -1,5 +1,5 @@
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""Removes what an inventory has doomed. A run's record goes last, so a task that is cut off loses track of nothing."""
+"""Removes the runs that were chosen. A run's record goes last, so a task that is cut off loses track of nothing."""
 
 from __future__ import annotations
 
@@ -28,8 +28,8 @@ from .._kube.client import Client
 from .._kube.resources import CONFIG_MAP, Object
 from .._programs.common.times import now
 from .._programs.loader.problem import Problem
+from .candidates import Candidates, Spared, find_candidates
 from .choice import Policy
-from .inventory import Inventory, Spared, take_inventory
 from .lost_ticks import record_lost, unsearched
 from .needs import Links, Needs, no_links
 
@@ -39,7 +39,7 @@ _FRESH_SECONDS = 1
 
 
 class _OutdatedError(Exception):
-    """Something has changed since the inventory."""
+    """Something has changed since they were chosen."""
 
 
 @dataclass
@@ -50,10 +50,10 @@ class Pruning:
     policy: Policy
     has_begun: bool = False
     removed: list[ListedRun] = field(default_factory=list)
-    #: By run name. A loader sees links that an inventory without it does not.
+    #: By run name. A loader sees links that cannot be seen without it.
     spared: dict[str, Spared] = field(default_factory=dict)
 
-    def run(self, found: Inventory) -> None:
+    def run(self, found: Candidates) -> None:
         self._persisting(self._without_folders, no_links, found)
         wanted = [*filter(self._loses_folder, found.doomed), *(unsearched(found.entries) * self.policy.delete_outputs)]
         for claim in {entry.claim["metadata"]["name"]: entry.claim for entry in wanted if entry.claim}.values():
@@ -65,17 +65,17 @@ class Pruning:
     def _loses_folder(self, entry: ListedRun) -> bool:
         return bool(entry.run and entry.claim and self.policy.delete_outputs)
 
-    def _persisting(self, work: Callable[[Inventory], None], links: Links, found: Inventory | None = None) -> None:
+    def _persisting(self, work: Callable[[Candidates], None], links: Links, found: Candidates | None = None) -> None:
         failures = 0
         while failures < _ATTEMPTS:
-            found, done = found or take_inventory(self.client, self.selection, self.policy, links), len(self.removed)
+            found, done = found or find_candidates(self.client, self.selection, self.policy, links), len(self.removed)
             self.spared |= {each.entry.result["run_name"]: each for each in found.spared}
             with suppress(_OutdatedError):
                 return work(found)
             found, failures = None, 0 if len(self.removed) > done else failures + 1
         raise KubetrainError("The runs keep being changed by others.")
 
-    def _without_folders(self, found: Inventory) -> None:
+    def _without_folders(self, found: Candidates) -> None:
         entries = [entry for entry in found.doomed if not self._loses_folder(entry)]
         self._require_records([entry for entry in entries if entry.claim])
         for entry in entries:
@@ -97,7 +97,7 @@ class Pruning:
         links = partial(_real_paths, session, claim)
         self._persisting(partial(self._with_folders, claim, session, links), links)
 
-    def _with_folders(self, claim: str, session: Session, links: Links, found: Inventory) -> None:
+    def _with_folders(self, claim: str, session: Session, links: Links, found: Candidates) -> None:
         if newest := [entry.run for entry in unsearched(found.entries) if entry.run and entry.run.claim == claim]:
             known = {entry.result["run_name"] for entry in found.entries}
             unknown = sorted(set(session.ask("names", folder=RUNS_FOLDER)["names"]) - known)

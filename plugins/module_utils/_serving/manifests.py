@@ -6,10 +6,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from .._kube.resources import DEPLOYMENT, SERVICE, Object, dig
+from .._pods.blueprint import Helpers, PodBlueprint
 from .._pods.builder import build_pod
 from .._pods.claim_mounts import ClaimMount
 from .._pods.mounts import Mounts
-from .._pods.recipe import Helpers, PodRecipe
 from .._pods.settings import GPU_RESOURCE
 from .._pods.single_node import NODE_LABEL, TRAINER, as_server, user_label
 from .._pods.templates import merge_template, variable
@@ -39,7 +39,7 @@ def pod_template(intent: ServerIntent, release: Release) -> Object:
         "lifecycle": {"preStop": {"sleep": {"seconds": DRAIN_SECONDS}}},
     }
     variables = {"MODEL_NAME": intent.name, "KUBETRAIN_MODEL_DIR": folder, "KUBETRAIN_PORT": str(intent.port)}
-    recipe = PodRecipe(
+    blueprint = PodBlueprint(
         job=intent.name,
         role=ROLE,
         container=ROLE,
@@ -55,7 +55,7 @@ def pod_template(intent: ServerIntent, release: Release) -> Object:
         runs_to_an_end=False,
     )
     revision = {"metadata": {"annotations": {REVISION_ANNOTATION: release.revision}}}
-    return dict(merge_template(build_pod(recipe), revision))
+    return dict(merge_template(build_pod(blueprint), revision))
 
 
 def beside_its_disk(template: Object, claim: str, users: Sequence[Object]) -> Object:

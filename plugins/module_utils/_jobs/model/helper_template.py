@@ -20,7 +20,7 @@ HELPER_CONTAINERS = {SUPERVISOR_ROLE, TENSORBOARD_ROLE, SYNC_CONTAINER}
 
 def helper_template(intent: Intent[Any], role: str, spec: Object, grace_seconds: int) -> Object:
     """It may go wherever the job's first role may, and pull what that role can. `helper_pod` is merged last."""
-    trainer = build_pod(intent.recipe(next(iter(intent.roles))))["spec"]
+    trainer = build_pod(intent.blueprint(next(iter(intent.roles))))["spec"]
     inherited = {key: trainer.get(key) for key in ("tolerations", "imagePullSecrets", "priorityClassName")}
     labels = {**intent.own_labels, ROLE_LABEL: role}
     pod = {

@@ -9,10 +9,10 @@ from typing import Generic, TypeVar
 from ..._core.errors import InputError
 from ..._core.records import as_record
 from ..._kube.resources import Object, without_empty
+from ..._pods.blueprint import Helpers, PodBlueprint
 from ..._pods.builder import build_pod
 from ..._pods.claim_mounts import ClaimMount, ExpectedData
 from ..._pods.mounts import Mounts
-from ..._pods.recipe import Helpers, PodRecipe
 from ..._pods.settings import PodSettings
 from ..._pods.volumes import claim_mounts_of
 from ..._programs.common.names import JOB_LABEL, KIND_LABEL, QUEUE_LABEL
@@ -173,7 +173,7 @@ class Intent(Generic[Own]):
     def pods(self) -> list[Object]:
         """Each role's template, as far as the task gives it. They mount the folder of no particular run."""
         output = self.output.layer(self.name, None) if self.output else None
-        return [build_pod(self.recipe(role).adding(layer=output)) for role in self.roles]
+        return [build_pod(self.blueprint(role).adding(layer=output)) for role in self.roles]
 
     @property
     def claim_mounts(self) -> list[ClaimMount]:
@@ -182,8 +182,8 @@ class Intent(Generic[Own]):
     def size(self, role: str) -> int:
         return self.live.replicas.get(role, self.roles[role].replicas)
 
-    def recipe(self, role: str) -> PodRecipe:
-        return PodRecipe(
+    def blueprint(self, role: str) -> PodBlueprint:
+        return PodBlueprint(
             job=self.name,
             role=role,
             container=self.container,

@@ -9,9 +9,9 @@ from ..._core import values
 from ..._core.errors import InputError
 from ..._core.task import Params
 from ..._kube.resources import dig
+from ..._pods.blueprint import Helpers
 from ..._pods.claim_mounts import expected_data
 from ..._pods.mounts import read_mounts
-from ..._pods.recipe import Helpers
 from ..._pods.settings import template, user_annotations, user_labels
 from ..._programs.common.names import PRIORITY_LABEL, QUEUE_LABEL, RUN_VARIABLE, TENSORBOARD_ROLE
 from .intent import Intent, Live, RerunPolicy, Role, RunPolicy, TensorBoard, Timing

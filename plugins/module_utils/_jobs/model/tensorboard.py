@@ -84,7 +84,7 @@ def log_mounts(intent: Intent[Any], run_name: str | None = None) -> Mounts:
 
     claims = mounts.data
     if not hold_logs([*mounts.data, *mounts.data_dirs]):
-        pods = (build_pod(intent.recipe(role)) for role in intent.roles)
+        pods = (build_pod(intent.blueprint(role)) for role in intent.roles)
         claims = {path: mount for pod in pods for path, mount in mounted_claims(pod).items() if hold_logs([path])}
     return Mounts(
         data=claims if hold_logs(claims) else {},

@@ -9,7 +9,7 @@ from enum import Enum
 from typing import Any
 
 from ..._kube.resources import Object
-from ..._pods.recipe import PodRecipe
+from ..._pods.blueprint import PodBlueprint
 from ..._programs.common import names
 from .gang import Gang
 from .intent import Intent, Limits
@@ -41,7 +41,7 @@ class Restarts(Enum):
 class Group:
     """The pods of one role."""
 
-    pod: PodRecipe
+    pod: PodBlueprint
     replicas: int
     decides: Decides | None = None
     #: Its pods may come and go: its size changes in place, and one that fails takes no other down.
@@ -60,7 +60,7 @@ class Group:
     @classmethod
     def of(cls, intent: Intent[Any], role: str, decides: Decides | None = None) -> Group:
         wanted = intent.roles[role]
-        return cls(intent.recipe(role), intent.size(role), decides, wanted.resizable, wanted.limits)
+        return cls(intent.blueprint(role), intent.size(role), decides, wanted.resizable, wanted.limits)
 
     @property
     def role(self) -> str:

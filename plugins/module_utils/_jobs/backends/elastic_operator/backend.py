@@ -33,7 +33,7 @@ _JOB_NAME_LABEL = "training-job-name"
 _SSH_SECRET_ANNOTATION = "arena.kubeflow.org/ssh-secret"
 
 
-class _Adjuster(Adjuster):
+class _Resizer(Adjuster):
     """The operator ignores edits of the spec, and resizes on request only."""
 
     def read(self, client: Client, workload: Workload, job: Job) -> Reading:
@@ -58,7 +58,7 @@ class ElasticOperator(Backend):
     name = operators.NAME
     resource = TRAINING_JOB
     needs = (TRAINING_JOB,)
-    adjuster = _Adjuster()
+    adjuster = _Resizer()
     pod_labels = PodLabels((_JOB_NAME_LABEL,), ("training-job-role",), ("replica-index",))
 
     def review(self, workload: Workload) -> Sequence[str]:

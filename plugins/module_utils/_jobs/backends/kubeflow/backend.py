@@ -50,7 +50,7 @@ class Kubeflow(Backend):
         self.resource = Resource(_API, kind, f"{kind.lower()}s")
         self.needs = (self.resource,)
         self._prefix, self._specs, self._types = prefix, f"{prefix}ReplicaSpecs", replica_types
-        self.adjuster = _Adjuster(self._specs, replica_types, kind)
+        self.adjuster = _SpecEditor(self._specs, replica_types, kind)
         # Each release of the operator spells its labels in one of these ways.
         spellings = (LABEL_PREFIX, f"{prefix}-", "")
         names = ("job-name", "replica-type", "replica-index")
@@ -165,7 +165,7 @@ class Kubeflow(Backend):
         }
 
 
-class _Adjuster(Adjuster):
+class _SpecEditor(Adjuster):
     def __init__(self, specs: str, replica_types: Mapping[str, str], kind: str) -> None:
         self._specs, self._types, self._kind = specs, replica_types, kind
 

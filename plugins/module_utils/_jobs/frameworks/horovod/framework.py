@@ -38,7 +38,7 @@ class Horovod(Framework[HorovodOptions]):
         return read_options(params, subject)
 
     def workload(self, intent: Intent[HorovodOptions]) -> Workload:
-        gpus = template_gpus(build_pod(intent.recipe(WORKER))) or intent.roles[WORKER].pod.gpus or 0
+        gpus = template_gpus(build_pod(intent.blueprint(WORKER))) or intent.roles[WORKER].pod.gpus or 0
         launcher = replace(_equipped(Group.of(intent, LAUNCHER, Decides.FIRST), intent, gpus), hosts=True)
         worker = replace(_equipped(Group.of(intent, WORKER), intent, gpus), serves=True, slots=gpus or 1)
         shell = RemoteShell(intent.own.attach_mode, ssh_secret_name(intent))

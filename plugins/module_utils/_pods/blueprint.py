@@ -22,7 +22,7 @@ class Helpers:
 
 
 @dataclass(frozen=True)
-class PodRecipe:
+class PodBlueprint:
     job: str
     role: str
     #: The name of the main container.
@@ -46,6 +46,6 @@ class PodRecipe:
     #: A server may be moved by an autoscaler, and may have a mesh's sidecar.
     runs_to_an_end: bool = True
 
-    def adding(self, env: Sequence[Object] = (), layer: Object | None = None) -> PodRecipe:
+    def adding(self, env: Sequence[Object] = (), layer: Object | None = None) -> PodBlueprint:
         """These variables go before those that it has, which may then refer to them."""
         return replace(self, env=[*env, *self.env], layers=[*self.layers, layer or {}])

@@ -23,7 +23,7 @@ class Spared:
 
 
 @dataclass(frozen=True)
-class Inventory:
+class Candidates:
     """Each newest first."""
 
     entries: Sequence[ListedRun]
@@ -31,7 +31,7 @@ class Inventory:
     spared: Sequence[Spared]
 
 
-def take_inventory(client: Client, selection: Selection, policy: Policy, links: Links = no_links) -> Inventory:
+def find_candidates(client: Client, selection: Selection, policy: Policy, links: Links = no_links) -> Candidates:
     """The records are read before those who need them: whoever comes later changes a record's version."""
     entries, needs = list_entries(client, selection), Needs(client, policy.delete_outputs, links)
     doomed, spared = [], []
@@ -45,4 +45,4 @@ def take_inventory(client: Client, selection: Selection, policy: Policy, links: 
             doomed.append(entry)
     referred = needs.referred(doomed)
     spared += [Spared(entry, referred[name]) for entry in doomed if (name := entry.result["run_name"]) in referred]
-    return Inventory(entries, [entry for entry in doomed if entry.result["run_name"] not in referred], spared)
+    return Candidates(entries, [entry for entry in doomed if entry.result["run_name"] not in referred], spared)
