@@ -422,6 +422,7 @@ def test_a_tfjob_that_kueue_would_not_hold_is_refused_or_warned_of(tfjob, queue)
         pytest.skip("this Kueue manages TFJobs")
 
     assert "Nothing would honour queue gpus" in " ".join(labelled["warnings"])
+    eventually(lambda: tfjob.namespace.get("service", "labelled-worker-0"), "the operator's Service")
     refusal = tfjob.refused(queue="gpus", **options)
     assert "Kueue does not manage TFJobs" in refusal and "made anew with backend: native." in refusal
     assert tfjob.running(queue="gpus", **SMALL)["backend"] == "native"
