@@ -111,6 +111,7 @@ def test_a_pod_whose_sidecar_ends_by_itself_trains_once(tfjob, image, is_supervi
 
 def test_a_sidecar_does_not_hide_a_crash(tfjob, image, is_supervised):
     options = {"command": "echo the cause; touch /signal/end; exit 3", "pod_template": beside(image, *SIDECARS)}
+    options["grace_period"] = 2
 
     failed = tfjob.fails(**options, backoff_limit=0, wait=True, wait_timeout=120)
 

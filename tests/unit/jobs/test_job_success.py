@@ -1,8 +1,9 @@
 """When the success of a job without a supervisor stands, whichever of its pods are left."""
 
 import pytest
+from ansible_collections.kubetrain.core.plugins.module_utils._programs.common.times import now
 from support.observing import COMPLETE, END, PAIR, failed, observe
-from support.pods import disrupted, ended, running
+from support.pods import disrupted, ended, running, with_sidecar
 from support.supervising import condition
 
 ELASTIC = {"module": "torchjob", "nodes": 2, "min_nodes": 1, "max_nodes": 3}
@@ -92,3 +93,51 @@ def test_what_a_crashed_pod_wrote_is_not_the_output_of_its_successor():
 
     assert observe({}, failed(1), present=[crashed]).as_result()["outputs"] == {"loss": 9}
     assert observe({"backoff_limit": 1}, ONE_FAILURE, present=[crashed]).as_result()["outputs"] == {}
+
+
+@pytest.mark.parametrize(
+    ("deleted", "finished", "phase"),
+    [
+        pytest.param("01:00:00", "01:00:00", "Succeeded", id="all within a second"),
+        pytest.param("01:00:00", "01:00:03", "Succeeded", id="the node's clock is ahead"),
+        pytest.param("00:59:58", "00:59:58", "Failed", id="someone else was quicker"),
+    ],
+)
+def test_the_operators_own_clean_up_does_not_cut_the_training_short(deleted, finished, phase):
+    server = running("ps", deleted=True, runner=True)
+    server["metadata"] |= {"deletionTimestamp": f"2026-01-01T{deleted}Z", "deletionGracePeriodSeconds": 0}
+    left = [ended(at=finished, runner=True), server]
+
+    observed = observe(
+        {"ps": {"replicas": 1}, "worker": {"replicas": 1}}, condition("Succeeded", time=END), "operator", present=left
+    )
+
+    assert observed.state.phase == phase
+
+
+@pytest.mark.parametrize(
+    ("options", "awaited"),
+    [({"success_policy": "AllWorkers"}, "worker"), ({"evaluator": {}, "wait_for_evaluator": True}, "evaluator")],
+)
+def test_a_chief_beside_a_sidecar_does_not_end_a_job_set_that_awaits_others(options, awaited):
+    def phase(other):
+        left = [with_sidecar(ended("chief", runner=True)), other]
+        return observe({"chief": {}, "worker": {"replicas": 1}, **options}, {}, "jobset", present=left).state.phase
+
+    assert phase(running(awaited, runner=True)) == "Running"
+    assert phase(ended(awaited, runner=True)) == "Succeeded"
+
+
+def test_a_sidecar_does_not_keep_an_elastic_job_running_under_the_operator():
+    left = [running(runner=True), with_sidecar(ended(index=1, runner=True))]
+
+    assert observe(ELASTIC, condition("Running"), "operator", present=left).state.phase == "Succeeded"
+
+
+def test_a_sidecar_gets_its_time_after_a_crash_so_that_the_controller_may_still_retry():
+    crashed = ended(code=3, runner=True)
+    crashed["status"]["containerStatuses"][0]["state"]["terminated"]["finishedAt"] = now()
+
+    assert (
+        observe({"backoff_limit": 3, "grace_period": 600}, {}, present=[with_sidecar(crashed)]).state.phase == "Running"
+    )

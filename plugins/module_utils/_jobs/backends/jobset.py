@@ -94,7 +94,10 @@ class JobSets(Backend):
     def state(self, job: Job, pods: Sequence[Object]) -> State:
         status, deciding = job.anchor.get("status") or {}, _job_specs(job).get(job.deciding_role, {})
         state = replace(
-            _state(job, pods), decides=indexed_jobs.deciders_of(deciding), restarts=status.get("restarts", 0)
+            _state(job, pods),
+            decides=indexed_jobs.deciders_of(deciding),
+            awaited=tuple(dig(job.anchor, "spec", "successPolicy", "targetReplicatedJobs") or ()),
+            restarts=status.get("restarts", 0),
         )
         return replace(state, kept_crashes=0) if state.reason == "BackoffLimitExceeded" else state
 

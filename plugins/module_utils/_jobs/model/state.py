@@ -28,6 +28,8 @@ class State:
     stuck: bool = False
     #: Which pods of the deciding role its controller waits for. With None, any one's success ends the job.
     decides: Decides | None = Decides.FIRST
+    #: The roles that it waits for. Of any but the deciding one, it needs every pod.
+    awaited: tuple[str, ...] = ()
     #: How many crashed pods a failure would have left beyond the last. None where the controller may keep none.
     kept_crashes: int | None = None
     #: How often its controller has made all pods anew.

@@ -104,8 +104,12 @@ class Delegated:
         ruling = judge(Case(self._replicas(), ledger, now(), resumes=False))
         outcome, loss = (ruling.outcome, ruling.ledger.last_loss) if ruling else (None, None)
         if not claimed.finished:
-            running = {pod["metadata"]["name"] for pod in self.pods if is_active(pod)}
-            unseen_crash = loss and loss.cause == CRASHED and loss.pod in running
+            # If the sidecars end by themselves, the controller sees the crash, and may retry.
+            since = later(now(), -self._grace_seconds)
+            overdue = (pod for pod in self.pods if is_active(pod) and (finished_at(pod) or "~") < since)
+            unseen_crash = (
+                loss and loss.cause == CRASHED and any(pod["metadata"]["name"] == loss.pod for pod in overdue)
+            )
             is_final = outcome and (outcome.phase == SUCCEEDED or unseen_crash)
             return (outcome, loss) if is_final else (None, None)
         if claimed.phase == SUCCEEDED and loss and loss.cause == causes.UNKNOWN:
@@ -130,10 +134,14 @@ class Delegated:
         patience = AFTERSHOCK_SECONDS + ((record and record.live.grace_period) or 0)
         return entry.losses[-1] if (claimed.completion_time or "~") <= later(entry.admitted_at, patience) else None
 
+    @property
+    def _grace_seconds(self) -> int:
+        given = self.job.record.live.grace_period if self.job.record else None
+        return RolePolicy.grace_seconds if given is None else given
+
     def _replicas(self) -> list[Replica]:
-        job = self.job
+        job, grace = self.job, self._grace_seconds
         live = job.record.live if job.record else None
-        grace = RolePolicy.grace_seconds if live is None or live.grace_period is None else live.grace_period
         replicas = []
         for role, size in job.sizes.items():
             comes_and_goes = live is not None and role in live.replicas and role != job.deciding_role
@@ -152,14 +160,23 @@ class Delegated:
         )
         if causes.has_runner(pod) and causes.has_finished_its_work(pod):
             return replica
+        if loss and not decides and self._is_clean_up(loss):
+            return replace(replica, loss=None)
         return replace(replica, loss=loss, is_done=replica.is_done and not loss)
+
+    def _is_clean_up(self, loss: Loss) -> bool:
+        """By the control plane's clock alone. By a node's, the training may have ended in that second or later."""
+        is_after_the_end = (loss.time or "") >= (self.claimed.completion_time or "~")
+        return self.claimed.phase == SUCCEEDED and loss.cause == DELETED and is_after_the_end
 
     def _decides(self, role: str | None, index: int) -> bool:
         decides = self.claimed.decides
-        if role != self.job.deciding_role or decides is not None:
-            return role == self.job.deciding_role and (decides is Decides.ALL or index == 0)
+        if role != self.job.deciding_role:
+            return role in self.claimed.awaited
+        if decides is not None:
+            return decides is Decides.ALL or index == 0
         # Any one pod's success ends it.
-        ended = [place for place, pod in self._newest.items() if pod["status"].get("phase") == SUCCEEDED]
+        ended = [place for place, pod in self._newest.items() if _has_exited_well(pod)]
         best = min(ended, key=lambda place: _uid(self._newest[place]) in self._losses, default=None)
         return (role, index) == best
 
@@ -223,6 +240,10 @@ def _is_held_up(pod: Object) -> bool:
     if is_active(pod):
         return finished_at(pod) is not None
     return pod["status"].get("phase") == FAILED and causes.has_finished_its_work(pod)
+
+
+def _has_exited_well(pod: Object) -> bool:
+    return pod["status"].get("phase") == SUCCEEDED or causes.has_finished_its_work(pod)
 
 
 def _is_in_doubt(pod: Object) -> bool:
