@@ -29,7 +29,7 @@ from .volumes import with_claims
 
 #: How long a job that has succeeded gets to stop its other pods, so that the next task finds its claims free.
 SETTLE_SECONDS = 15
-#: A missing object may be about to be made, by this playbook or by a rival.
+#: A missing object may be about to be made, by this playbook or by another.
 MISSING_SECONDS = 2
 #: How often to look at a pod that is being deleted: nothing reports that it has become overdue.
 LEAVING_SECONDS = 5
@@ -156,16 +156,21 @@ class _Wait:
             waiting = self.observe([uid for uid in self.jobs if uid not in reports])
             for seen in waiting:
                 self.options.nudge(seen)
-                report = self.judge(seen)
-                self.narrate(seen, is_last=report is not None)
-                if report:
-                    reports[seen.job.uid] = report
-                    if self.options.on_end and seen.state.finished:
-                        self.options.on_end(self.refreshed([report])[0].seen)
+            reports |= self.confirmed(list(filter(None, map(self.judge, waiting))))
+            for seen in waiting:
+                self.narrate(seen, is_last=seen.job.uid in reports)
+                if self.options.on_end and seen.job.uid in reports and seen.state.finished:
+                    self.options.on_end(reports[seen.job.uid].seen)
             if len(reports) == len(self.jobs) or any(map(ends_all, reports.values())):
                 break
-        unfinished = {seen.job.uid: Report(seen) for seen in waiting}
-        return self.refreshed([reports.get(uid) or unfinished[uid] for uid in self.jobs])
+        others = self.refreshed([Report(seen) for seen in waiting if seen.job.uid not in reports])
+        reports |= {report.seen.job.uid: report for report in others}
+        return [reports[uid] for uid in self.jobs]
+
+    def confirmed(self, reports: list[Report]) -> dict[str, Report]:
+        """By job UID. Where a sidecar has just ended, the job is its controller's again, and the wait goes on."""
+        pairs = zip(reports, self.refreshed(reports), strict=True)
+        return {new.seen.job.uid: new for old, new in pairs if new.seen.state.finished or not old.seen.state.finished}
 
     def note_expiries(self) -> None:
         for timeout in {self.options.timeout, self.options.start_timeout} - self.expired:
