@@ -10,6 +10,7 @@ from ..._core.errors import ApiError
 from ..._kube.client import Client
 from ..._kube.resources import Object
 from ..._programs.common.verdict import Outcome, evidence_of, verdict_patch
+from .logs import job_secrets
 from .status import Observation
 
 LONGEST_LOG = 4000
@@ -30,6 +31,7 @@ def store_verdict(client: Client, seen: Observation, secrets: Collection[str]) -
 
 def _patch(seen: Observation, secrets: Collection[str]) -> Object:
     job, state = seen.job, seen.state
+    secrets = {*secrets, *job_secrets(job)}  # The task's own may be newer.
     pods = (seen.culprit, *(problem.pod for problem in seen.problems), seen.deciding_pod, *seen.cut_off)
     evidence = (
         evidence_of(pod, seen.logs.get(pod["metadata"]["name"], ""), LONGEST_LOG, secrets) for pod in pods if pod

@@ -100,7 +100,7 @@ def _follow(
         except KubetrainError as error:
             raise KubetrainError(f"{error} The job itself is not affected.") from None
         seen, lacks_account = report.seen, is_without_account(report)
-        conclude(converger, seen, set(secrets_in(intent.identity)) if intent else job_secrets(seen.job))
+        conclude(converger, seen, set(secrets_in(intent.identity)) if intent else ())
         goes_on = intent and (lacks_account or (intent.resumes and seen.is_resumable))
         if not (intent and goes_on) or intent.live.suspended or task.check_mode:
             return report, done

@@ -18,7 +18,7 @@ from ..runs.run import RECORDED_LINES
 from .converge import Converger
 
 
-def conclude(converger: Converger, seen: Observation, secrets: Collection[str]) -> None:
+def conclude(converger: Converger, seen: Observation, secrets: Collection[str] = ()) -> None:
     """No pod is touched before the verdict is stored."""
     client, job, ended = converger.client, seen.job, seen.state.completion_time
     if converger.check_mode or not (seen.state.finished and job.is_ours):

@@ -20,7 +20,7 @@ from ..model.intent import RerunPolicy
 from ..model.job import Job
 from ..model.placement import Placement
 from ..model.state import FAILED, SUSPENDED
-from ..observe.logs import job_secrets, with_logs
+from ..observe.logs import with_logs
 from ..observe.looking import look_at, observe
 from ..observe.status import Observation
 from ..observe.wait import Report, WaitOptions, wait_for_jobs
@@ -212,7 +212,7 @@ class Sweep:
         return [*(trial.seen.job for trial in self.trials if trial.seen and trial.is_active), *dropped * with_dropped]
 
     def _start(self, all_at_once: bool) -> None:
-        """A point that turns out to be done, by a rival or in a record, leaves its place to the next."""
+        """A point that turns out to be done, by another task or in a record, leaves its place to the next."""
         while due := [trial for trial in self.trials if trial.is_due]:
             limit = None if all_at_once else self._max_parallel
             room = len(due) if limit is None else limit - len(self._running(with_dropped=True))
@@ -238,7 +238,7 @@ class Sweep:
         self._each(present_like, new[1:])
 
     def _names_in_use(self) -> set[str]:
-        """By pods, which may outlive their jobs for a while, and by runs that a rival has made since they were read."""
+        """By pods, which may outlive their jobs for a while, and by runs that others have made since they were read."""
         labels, client = f"{SWEEP_LABEL}={self.name}", self._client
         pods = filter(is_active, client.list(POD, client.namespace, labels).items)
         runs = list_runs(client, client.namespace, labels) if self.trials[0].intent.output else []
@@ -286,7 +286,7 @@ class Sweep:
             if job.output and not is_recorded(trial.run, job, seen.state.finished):
                 with unless_over_quota(lambda _why: self.warnings.append(unrecorded)):
                     trial.run = record_run(self._client, seen)
-            conclude(self._converger, seen, job_secrets(job))
+            conclude(self._converger, seen)
 
         self._each(record, [] if self._converger.check_mode else trials)
 
