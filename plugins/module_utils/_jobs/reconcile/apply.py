@@ -61,7 +61,7 @@ class Application:
         #: As the writes so far have left it.
         self.job = plan.before
         self._anchored_at = 0.0
-        #: The writes that took effect. A rival may have been quicker with the others.
+        #: The writes that took effect. Another playbook may have been quicker with the others.
         self.made: list[Write] = []
 
     def run(self) -> None:
@@ -116,7 +116,7 @@ class Application:
     def _create_anchor(self, manifest: Object) -> Job:
         client, plan = self._client, self._plan
         leftovers = [] if self._is_clear else active_pods_of_name(client, plan.owner)
-        # Read after the pods: pods that were there while no job was cannot be those of a rival's new run.
+        # Read after the pods: pods that were there while no job was cannot be those of another task's run.
         if not self._is_clear and find_job(client, plan.kind, plan.owner.name, plan.backend.name):
             raise LostRaceError
         if leftovers:
