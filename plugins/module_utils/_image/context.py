@@ -110,15 +110,15 @@ def read_context(context: Path, containerfile: str | None) -> BuildInputs:
         raise InputError(f"The build context {context} is not a folder. Give the folder that holds the sources.")
     context = context.resolve()
     candidates = [context / name for name in ([containerfile] if containerfile else CONTAINERFILE_NAMES)]
-    containerfile = next((path for path in candidates if path.is_file()), None)
-    if containerfile is None:
+    found = next((path for path in candidates if path.is_file()), None)
+    if found is None:
         raise InputError(f"There is no {' or '.join(map(str, candidates))}. Set containerfile to the file to build.")
     ignore_files = [
-        *(Path(f"{containerfile}{name}") for name in IGNORE_NAMES),
+        *(Path(f"{found}{name}") for name in IGNORE_NAMES),
         *(context / name for name in IGNORE_NAMES),
     ]
     ignore = next((IgnoreRules(_read_text(path), str(path)) for path in ignore_files if path.is_file()), IgnoreRules())
-    return BuildInputs(context, _read_text(containerfile), ignore)
+    return BuildInputs(context, _read_text(found), ignore)
 
 
 def _read_text(path: Path) -> str:
