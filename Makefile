@@ -102,8 +102,8 @@ test-slow: ## Run the tests that are marked slow, and those that start clusters 
 test-nodes: ## Run the tests that drain and lose nodes, on a fresh cluster (replaces a running one)
 	$(MAKE) cluster-down
 	$(THEN_DOWN) $(MAKE) test-images NODES=$(or $(NODES),9) SLOW=1 && \
-		{ $(call PYTEST,nodes and calm,8); } && \
-		{ $(call PYTEST,nodes and not calm and not disruptive,3); } && \
+		{ $(call PYTEST,nodes and calm and not live,8); } && \
+		{ $(call PYTEST,nodes and not calm and not disruptive and not live,3); } && \
 		{ $(call PYTEST,nodes and disruptive,0); }
 
 test-kind: ## Run every molecule scenario, and the tests of the cluster itself, on kind (replaces a running cluster)
@@ -113,7 +113,8 @@ test-kind: ## Run every molecule scenario, and the tests of the cluster itself, 
 		{ $(call PYTEST,(nodes or disruptive) and not calm and not lifecycle,0,/cluster); }
 
 test-live: cluster ## Test under whichever of Kueue, JobSet and the operators the test cluster runs
-	$(WITH_CLUSTER) pytest tests/integration/live -n $(WORKERS) $(PYTEST_ARGS)
+	$(call PYTEST,not nodes,$(WORKERS),/live)
+	$(call PYTEST,nodes,0,/live)
 
 test-engines: cluster ## Run the image tests on each container engine (ENGINES='NAME ...')
 	$(WITH_CLUSTER) python -m tools.engines $(ENGINES) -- $(PYTEST_ARGS)

@@ -25,7 +25,9 @@ minor_changes:
     Job modules - for a job without a supervisor, ``attempts``, ``pods`` and ``gpu_hours`` hold only what was seen. Nothing is estimated for pods that are gone.
 bugfixes:
   - Job modules - a pod that exits 0 on SIGTERM no longer counts as trained, on any backend and whatever its command.
-  - Job modules - a pod in which a process was killed for memory has failed, even if its main process exits 0.
+  - >-
+    Job modules - a pod in which a process was killed for memory has failed, even if its main process exits 0. So has a
+    finished job whose pod still shows that.
   - Job modules - a sidecar that never exits no longer keeps a job running. The main container decides, and the others get ``grace_period`` to finish.
   - Job modules - a kubelet's eviction for its node's full disk or memory is an interruption, and no longer fails the job for good.
   - Job modules - ``outputs`` are kept when the pod of a job that has succeeded is deleted.

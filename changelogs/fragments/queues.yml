@@ -15,5 +15,6 @@ breaking_changes:
     Kueue's labels are on those pods and in ``job.labels``, and no longer on the Job.
 known_issues:
   - >-
-    batch_job - Kueue 0.19 stops a pod group whose pods run on for longer than ``waitForPodsReady.recoveryTimeout`` (30 minutes by default)
-    after one of them has finished. The unfinished shards queue anew and start again, at no retry.
+    tfjob, torchjob - Kueue 0.19 stops a pod group whose pods run on for longer than ``waitForPodsReady.recoveryTimeout`` (30 minutes by default)
+    after one of them has finished. The job then resumes, up to ten times in a row. Have the timeout raised, or use ``backend: jobset``.
+    A queued ``batch_job`` of several pods stays a plain Job for that reason.

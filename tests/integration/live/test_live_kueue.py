@@ -77,7 +77,7 @@ def train(fleet, queue):
 
 
 @EITHER_QUEUE
-@pytest.mark.parametrize("shape", ["plain-pair", "shards", "ddp", "ps"])
+@pytest.mark.parametrize("shape", ["plain-pair", "ddp", "ps"])
 def test_a_job_waits_is_admitted_whole_and_outlives_a_preemption(request, train, queue, namespace, name, shape):
     train.add(name, shape, backoff_limit=0)
     if name == "default":
@@ -320,6 +320,7 @@ def test_a_shard_that_is_done_stays_done_through_a_preemption(tasks, queue, name
     queue.open("gpus", 200)
     command = 'test "$KUBETRAIN_INDEX" = 0 || test "$KUBETRAIN_ATTEMPT" != 0 || sleep 600'
     options = {"name": "shards", "image": image, "command": command, "replicas": 2, "queue": "gpus", **SMALL}
+    options["restart_policy"] = "ExitCode"  # Which only a supervisor can keep.
 
     def phases():
         return [pod["phase"] for pod in tasks.ok("batch_job", **options)["job"]["pods"]]
@@ -331,6 +332,19 @@ def test_a_shard_that_is_done_stays_done_through_a_preemption(tasks, queue, name
 
     assert causes(tasks.ok("batch_job", **options, wait=True, wait_timeout=100)["job"]) == ["Preempted", None]
     assert namespace.names("pods", "batch.kubernetes.io/job-completion-index=0") == done
+
+
+@EITHER_QUEUE
+def test_shards_stay_ready_in_kueues_eyes_once_one_has_finished(tasks, queue, namespace, image, name):
+    queue.open(name, 200)
+    options = {"name": "shards", "image": image, "command": 'test "$KUBETRAIN_INDEX" = 0 || sleep 600', "replicas": 2}
+    options |= {"queue": name * (name != "default") or None, **SMALL}
+
+    def phases():
+        return [pod["phase"] for pod in tasks.ok("batch_job", **options)["job"]["pods"]]
+
+    eventually(lambda: phases() == ["Succeeded", "Running"], "the first shard to be done")
+    namespace.kubectl("wait", "workloads", "--all", "--for=condition=PodsReady", "--timeout=60s")
 
 
 def test_the_deadline_counts_from_the_admission(tfjob, queue):

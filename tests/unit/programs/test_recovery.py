@@ -17,6 +17,7 @@ from support.supervising import NOW, assignment, condition, seen
 LOW = "The node was low on resource: memory. Threshold quantity: 100Mi, available: 9Mi. "
 OWN_USE = "Container main was using 3Gi, request is 1Gi, has larger consumption of memory. "
 PRESSED = disrupted("TerminationByKubelet")
+UNREADY = [{**disrupted("WorkloadEvictedDueToPodsReadyTimeout")[0], "type": "TerminationTarget"}]
 TAINTED = disrupted("DeletionByTaintManager")
 GATED = [
     {"type": "ContainersReady", "status": "True"},
@@ -191,6 +192,11 @@ def outcome(job, **state):
         (
             PAIR,
             {"pods": [ended(code=137, reason="Evicted", conditions=PRESSED)], "ledger": {"stalls": 9}},
+            ("Interrupted", "Evicted", 0, None),
+        ),
+        (
+            PAIR,
+            {"pods": [running(deleted=True, conditions=UNREADY)], "ledger": {"stalls": 9}},
             ("Interrupted", "Evicted", 0, None),
         ),
         (PAIR, {"pods": [evicted()], "ledger": {"stalls": 9}}, ("all", "Evicted", 0, 0)),

@@ -14,7 +14,7 @@ from ..._pods.queues import entry_resource, kueue_resource
 from ..._pods.templates import merge_template
 from ..._programs.common.names import PARKING_QUEUE, PRIORITY_LABEL, QUEUE_LABEL
 from ..backends.native.backend import Native
-from ..backends.native.layout import is_elastic
+from ..backends.native.layout import finishes_unevenly, is_elastic
 from ..model.backend import Backend
 from ..model.intent import Intent
 from ..model.job import Job, JobKind
@@ -68,6 +68,8 @@ def _grouped(client: Client, kind: JobKind, backend: Backend, intent: Intent[Any
     """With a pod group, for a supervised job of a fixed size in a queue."""
     queue = placement.queue(intent)
     if not queue or not isinstance(backend.of_runs, Native) or placement.without_account or is_elastic(intent):
+        return placement
+    if finishes_unevenly(kind.framework.workload(intent)):
         return placement
     queueing = queueing_for(client, intent, queue)
     own = queueing and (placement.default_queue or supervisors_queue(client, queueing))

@@ -33,6 +33,10 @@ _BY_KUBELET = {
 }
 #: The reason that containerd gives for the containers that ran before their node restarted.
 _AFTER_A_REBOOT = "Unknown"
+_FOR_PRESSURE = "by a kubelet that was short of memory or disk"
+_BY_KUEUES_TIMEOUT = {
+    "WorkloadEvictedDueToPodsReadyTimeout": "by Kueue's waitForPodsReady, which takes a finished pod for an unready one"
+}
 #: The exit codes of a runner that was told to stop.
 _STOPPED = (137, 143)
 _PHRASES = {
@@ -56,8 +60,8 @@ class Loss(NamedTuple):
     #: False for a pod that was taken away before its program began.
     ran: bool = True
     exit_code: int | None = None
-    #: A kubelet evicted it for want of memory or disk, which the pod itself may have caused.
-    for_pressure: bool = False
+    #: Where the job itself may have brought it about, and would do so again: how it was taken away.
+    recurring: str | None = None
 
     def __str__(self) -> str:
         source, place = (f" {word} node {self.node}" if self.node else "" for word in ("from", "on"))
@@ -73,8 +77,9 @@ def loss_of(pod: Object) -> Loss | None:
     time = min(filter(None, (finished_at(pod), None if cause == CRASHED else _told_at(pod))), default=None)
     codes = [code for ending in _deciding_endings(pod) if (code := ending.get("exitCode"))]
     name, node = pod["metadata"]["name"], pod["spec"].get("nodeName")
-    for_pressure = cause == pod["status"].get("reason") == EVICTED
-    return Loss(cause, name, node, time, started_at(pod) is not None, codes[0] if codes else None, for_pressure)
+    is_pressed = cause == pod["status"].get("reason") == EVICTED
+    recurring = _FOR_PRESSURE if is_pressed else _BY_KUEUES_TIMEOUT.get(_disruption(pod).get("reason", ""))
+    return Loss(cause, name, node, time, started_at(pod) is not None, codes[0] if codes else None, recurring)
 
 
 def last_restart(pod: Object) -> Loss | None:

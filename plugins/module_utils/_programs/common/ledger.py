@@ -16,8 +16,8 @@ from .times import seconds_between
 
 FORMAT_VERSION = 1
 LISTED_ATTEMPTS = 100
-#: A run ends when this many attempts in a row are interrupted before their pod's program begins, or by a kubelet
-#: that is short of memory or disk.
+#: A run ends when this many attempts in a row are interrupted before their pod's program begins, or in a way
+#: that would recur.
 MOST_STALLS = 10
 
 
@@ -108,7 +108,7 @@ class Ledger:
         """With the present attempt ended, and the next not yet begun."""
         attempt = Attempt(self.number, self.start_time, end_time, *(loss[:3] if loss else ()))
         ended = [*self.ended, attempt][-LISTED_ATTEMPTS:]
-        stalled = loss and (loss.for_pressure or not loss.ran) and loss.cause not in (CRASHED, SUSPENDED, BLOCKED)
+        stalled = loss and (loss.recurring or not loss.ran) and loss.cause not in (CRASHED, SUSPENDED, BLOCKED)
         stalls = self.stalls + 1 if stalled else 0
         return replace(self, number=self.number + 1, start_time=None, ended=ended, stalls=stalls)
 

@@ -63,7 +63,7 @@ class Verdict(NamedTuple):
 def interrupted(loss: Loss, stalls: int = 0) -> Outcome:
     if stalls < MOST_STALLS:
         return Outcome(FAILED, INTERRUPTED, f"it was interrupted: {loss}.")
-    how = "by a kubelet that was short of memory or disk" if loss.for_pressure else "before it ran"
+    how = loss.recurring or "before it ran"
     return Outcome(FAILED, INTERRUPTED, f"it was interrupted {stalls} times in a row {how}: {loss}.")
 
 

@@ -169,7 +169,12 @@ def _anchor(workload: Workload, spec: Object) -> Object:
 
 def _unsupervised(workload: Workload) -> str:
     """Raises for what only a supervisor could keep."""
-    why = "you may not create its account" if workload.placement.without_account else "Kueue manages no pods here"
+    why = (
+        "Kueue would stop its pods once one had finished"
+        if layout.finishes_unevenly(workload)
+        else "Kueue manages no pods here"
+    )
+    why = "you may not create its account" if workload.placement.without_account else why
     lacks = f"{workload.intent.name} runs without a supervisor, because {why} (see the backends guide)."
     if refused := beyond_a_job(workload):
         raise InputError(f"{lacks} It cannot honour {' or '.join(refused)} then. Remove that, or get the account.")

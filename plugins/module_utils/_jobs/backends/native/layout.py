@@ -9,8 +9,8 @@ from typing import Any
 from ...._core.errors import InputError
 from ...._programs.common.names import ROLE_LABEL, RUN_VARIABLE
 from ...model.intent import Intent
-from ...model.workload import Group, Network, Workload
-from ..indexed_jobs import headless, peer_network
+from ...model.workload import Group, Network, Restarts, Workload
+from ..indexed_jobs import beyond_a_job, headless, peer_network
 
 
 def has_supervisor(workload: Workload) -> bool:
@@ -25,6 +25,13 @@ def is_queued_as_a_job(workload: Workload) -> bool:
 def is_elastic(intent: Intent[Any]) -> bool:
     """A pod group cannot change its size."""
     return any(role.resizable for role in intent.roles.values())
+
+
+def finishes_unevenly(workload: Workload) -> bool:
+    """Whether it has shards that a Job can run alone. Kueue would stop a pod group of them once one had finished."""
+    group = workload.groups[0]
+    has_shards = group.replicas > 1 and group.restarts is Restarts.ALONE and not group.hosts
+    return has_shards and not (needs_supervisor(workload) or beyond_a_job(workload))
 
 
 def needs_supervisor(workload: Workload) -> bool:
