@@ -11,12 +11,16 @@ from ..._core.errors import KubetrainError
 from ..._kube.resources import dig
 from ..._pods.templates import template_gpus
 from ..._programs.common.objects import is_active
+from ..._programs.common.times import later, now
 from ..model.intent import Intent
 from ..model.state import PENDING
 from ..model.workload import Decides, Restarts
 from ..observe.status import JobProblem, Observation
 from .converge import Converger
 from .quota import TOO_LARGE
+
+#: Up to this age, a job has little work to lose.
+YOUNG_SECONDS = 300
 
 
 def free_gpus(
@@ -53,7 +57,7 @@ def free_gpus(
 def _is_in_vain(intent: Intent[Any], seen: Observation, obstacle: JobProblem) -> bool:
     job, stuck = seen.job, obstacle.pod
     if stuck and not seen.trains(stuck):  # Nothing could end it, but a training that has got far is left to run.
-        return not seen.ledger.staffed
+        return not seen.ledger.staffed and now() < later(job.anchor["metadata"]["creationTimestamp"], YOUNG_SECONDS)
     leader = next(group for group in job.kind.framework.workload(intent).groups if group.role == job.deciding_role)
     all_are_needed = leader.decides is Decides.ALL and leader.restarts is Restarts.TOGETHER
     # Pods that do not need each other have work of their own, and so may a leader that runs.
