@@ -49,6 +49,7 @@ GATED = [
         (pod(phase="Failed", reason="SysctlForbidden"), "Crashed"),
         (ended(reason="Evicted", conditions=PRESSED, runner=False), "Evicted"),
         (pod(phase="Failed", reason="Evicted"), "Evicted"),
+        (pod(phase="Failed", reason="Evicted", containers=[container(terminated={"exitCode": 137})]), "Crashed"),
         (ended(why="OOMKilled"), "Crashed"),
         (ended(why="OOMKilled", runner=True), "Crashed"),
         (ended(reason="Evicted", runner=False), "Crashed"),

@@ -143,8 +143,8 @@ def _cause(pod: Object) -> str | None:
     reason, is_oom = status.get("reason") or "", ending.get("reason") == "OOMKilled"
     if has_runner(pod) and ending.get("exitCode") == 0 and not is_oom:
         return None  # Whatever has happened to the pod since.
-    if reason == "Evicted" and not disruption and started_at(pod):
-        return CRASHED  # A kubelet sets that condition unless the pod has passed a limit of its own.
+    if reason == "Evicted" and not disruption and status.get("containerStatuses"):
+        return CRASHED  # A kubelet sets that condition unless it turns the pod away, or the pod passes its own limit.
     if not is_active(pod) and (reason in _BY_KUBELET or reason.startswith("OutOf")):
         return _BY_KUBELET.get(reason, EVICTED)
     if _was_taken(pod, disruption):
