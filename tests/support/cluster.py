@@ -67,6 +67,10 @@ class Namespace:
     def names(self, kinds, selector=""):
         return sorted(item["metadata"]["name"] for item in self.list(kinds, selector))
 
+    def anchors(self):
+        """The Jobs' names, without those of their roles."""
+        return self.names("jobs", "!kubetrain.io/owner-uid")
+
     def create(self, manifest):
         text = api().request("POST", self.path(manifest["kind"]), manifest, fieldValidation="Strict")
         return _shown(json.loads(text))

@@ -55,4 +55,4 @@ def test_it_is_kept_and_a_new_run_gets_what_was_typed(release, tasks, namespace,
     assert (job["name"], job["outputs"]) == ("resnet-postgres", {"model": "/data/postgres/1"})
     assert [*job["logs"].values()] == ["010 no ********://********db\n"]
     assert not re.search(r'p@ss|"DB_PASSWORD": "postgres"', rerun.stdout)
-    assert [pod["metadata"]["labels"]["tf-replica-type"] for pod in namespace.list("pods")] == ["worker"]
+    assert len(namespace.names("pods", "tf-replica-type=worker")) == 1

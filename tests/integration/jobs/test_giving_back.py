@@ -60,7 +60,7 @@ def trainers(namespace):
 
 
 def anchors(namespace):
-    return namespace.names("jobs", "!kubetrain.io/owner-uid")
+    return namespace.anchors()
 
 
 def await_no_trainer(namespace):

@@ -67,4 +67,4 @@ def test_a_missing_namespace_is_named_previewed_and_made(tfjob, missing):
     assert missing.get("namespace", missing.name) is None
 
     made = tfjob.ok(**options, diff=True)
-    assert (made["action"], made["diff"], missing.names("jobs")) == (previewed["action"], previewed["diff"], ["train"])
+    assert (made["action"], made["diff"], missing.anchors()) == (previewed["action"], previewed["diff"], ["train"])

@@ -15,7 +15,7 @@ def test_a_gpu_that_tensorflow_does_not_see_stops_the_playbook_before_it_trains(
 
     assert "sees none and would train on the CPU" in message
     assert "summarizer_base_image=docker.io/tensorflow/tensorflow:2.17.0-gpu" in message
-    assert namespace.names("jobs") == ["issue-summarizer-gpu-check"]
+    assert namespace.anchors() == ["issue-summarizer-gpu-check"]
 
 
 def test_the_check_gets_the_only_gpu_from_a_job_that_is_being_replaced_and_runs_once(
@@ -27,7 +27,7 @@ def test_the_check_gets_the_only_gpu_from_a_job_that_is_being_replaced_and_runs_
     summarizer = playbook("train_issue_summarizer", "summarizer", input_bucket="issues", image=image, gpus=1, job=job)
     defaults = ["-e", json.dumps({"kubetrain_module_defaults": {"namespace": summarizer.variables.pop("namespace")}})]
     summarizer.changes(*defaults, gpu_check=False)
-    assert namespace.names("jobs") == ["issue-summarizer"]
+    assert namespace.anchors() == ["issue-summarizer"]
 
     summarizer.changes(*defaults, run_key="second", replace="always")
 

@@ -110,5 +110,5 @@ def test_a_pruning(lab, proxy, fault):
         lab.tasks.ok("job_prune", **options)
 
         assert (lab.sh("ls runs").split(), [run["run_name"] for run in lab.records()]) == ([kept], [kept])
-        assert lab.namespace.names("jobs") == ["kept"]
+        assert lab.namespace.anchors() == ["kept"]
     assert number >= 5

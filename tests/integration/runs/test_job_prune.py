@@ -68,7 +68,7 @@ def test_without_delete_outputs_folders_stay_and_others_jobs_are_never_touched(l
     pruned = lab.tasks.ok("job_prune", names=names, keep_last=0)
 
     assert run_names(pruned["removed"]) == run_names([plain, tracked])
-    assert (lab.namespace.names("jobs"), lab.history(), lab.sh("cat runs/*/model")) == (["foreign"], [], "a\n")
+    assert (lab.namespace.anchors(), lab.history(), lab.sh("cat runs/*/model")) == (["foreign"], [], "a\n")
 
 
 @pytest.mark.slow

@@ -39,10 +39,10 @@ def test_twelve_points_three_at_a_time_through_a_killed_playbook(lab, sweep, tmp
     assert "(X=6, Y=2): created" in preview["diff"]["after"]
 
     killed = start_playbook(write_playbook(tmp_path, [{"kubetrain.core.sweep": {**lab.tasks.defaults, **options}}]))
-    eventually(lambda: len(lab.namespace.names("jobs")) > 4, "the second round")
+    eventually(lambda: len(lab.namespace.anchors()) > 4, "the second round")
     os.killpg(killed.pid, signal.SIGKILL)
     killed.communicate()
-    assert len(lab.namespace.names("jobs")) < 12
+    assert len(lab.namespace.anchors()) < 12
     done = lab.tasks.ok("sweep", **options)
 
     diary = [line.split() for line in lab.sh("cat diary").splitlines()]
@@ -84,7 +84,7 @@ def test_suspended_points_are_all_made_and_then_read_in_a_few_requests(lab, swee
     assert {point["job"]["phase"] for point in made["points"]} == {"Suspended"}
     assert (again["changed"], len(proxy.requests), lab.pods_started()) == (False, 3, 0)  # Jobs, pods and the claim.
     assert lab.tasks.ok("sweep", name="search", state="absent", check=True)["changed"]
-    assert len(lab.namespace.names("jobs")) == 20
+    assert len(lab.namespace.anchors()) == 20
     lab.tasks.ok("sweep", name="search", state="absent")
     assert lab.namespace.names("jobs") == []
 

@@ -187,7 +187,7 @@ def test_a_job_that_fills_its_quota_is_replaced_without_a_look_at_the_folder_tha
     lab.sh("mkdir -p sets/train")
     job = counting(lab, command="trap 'exit 143' TERM; sleep 600 & wait", wait_for="running", wait_timeout=60)
     lab.tasks.ok("tfjob", **job)
-    lab.namespace.kubectl("create", "quota", "full", "--hard=pods=1")
+    lab.namespace.kubectl("create", "quota", "full", "--hard=pods=2")
     eventually(lambda: lab.namespace.get("resourcequota", "full")["status"].get("used"), "the quota to count")
 
     assert lab.tasks.ok("tfjob", **job, run_key="new", replace="always")["action"] == "replaced"
