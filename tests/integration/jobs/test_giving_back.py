@@ -59,10 +59,6 @@ def trainers(namespace):
     return namespace.live_pods("kubetrain.io/role,kubetrain.io/role!=supervisor")
 
 
-def anchors(namespace):
-    return namespace.anchors()
-
-
 def await_no_trainer(namespace):
     eventually(lambda: not trainers(namespace), "the training pods to go")
 
@@ -229,7 +225,7 @@ def test_a_job_that_cannot_be_recorded_trains_is_not_forgotten_unasked_and_is_re
     assert "is not recorded yet" in trained["warnings"][0]
     assert "Only its job knows of its model" in lab.tasks.fails("tfjob", **lab.job("b"))["msg"]
     assert trained["job"]["output"]["path"] in lab.tasks.ok("tfjob", name="train", state="absent")["warnings"][0]
-    assert (anchors(namespace), lab.folders()) == ([], [trained["job"]["run_name"]])
+    assert (namespace.anchors(), lab.folders()) == ([], [trained["job"]["run_name"]])
 
 
 def test_a_schedule_whose_run_cannot_be_recorded_is_removed(lab, namespace):
@@ -251,7 +247,7 @@ def test_a_sweep_that_cannot_be_recorded_trains_and_is_removed(lab, namespace):
 
     assert phases(done) == ["Succeeded"] * 2 and "no room for the records" in done["warnings"][0]
     warnings = lab.tasks.ok("sweep", name="search", state="absent")["warnings"]
-    assert (len(warnings), anchors(namespace)) == (2, [])
+    assert (len(warnings), namespace.anchors()) == (2, [])
     assert all(point["job"]["output"]["path"] in " ".join(warnings) for point in done["points"])
 
 
@@ -274,7 +270,7 @@ def test_a_prune_removes_a_run_that_cannot_be_recorded(lab, namespace, delete_ou
 
     done = lab.tasks.ok("job_prune", names=["train"], keep_last=0, delete_outputs=delete_outputs)
 
-    assert ([run["run_name"] for run in done["removed"]], anchors(namespace)) == ([name], [])
+    assert ([run["run_name"] for run in done["removed"]], namespace.anchors()) == ([name], [])
     kept = [] if delete_outputs else [name]
     assert (lab.folders(), [name for warning in done.get("warnings", []) if name in warning]) == (kept, kept)
 

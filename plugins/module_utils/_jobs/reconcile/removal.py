@@ -37,12 +37,16 @@ def remove(client: Client, job: Job, timeout: int | None, progress: Progress) ->
         client.delete(job.backend.resource, job.anchor)
     progress(f"{job}: waiting for it and its pods to go")
     with client.waiting(timeout or DELETION_SECONDS), Watcher(client) as watcher:
-        anchors = watcher.view(job.backend.resource, job.namespace, fields=f"metadata.name={job.name}")
+        if job.is_supervised:  # With the Jobs of its roles.
+            anchors = watcher.view(job.backend.resource, job.namespace, f"{JOB_LABEL}={job.labels[JOB_LABEL]}")
+        else:
+            anchors = watcher.view(job.backend.resource, job.namespace, fields=f"metadata.name={job.name}")
         views = [watcher.view(POD, job.namespace, labels) for labels in pod_selectors([job])]
         for _waited in watcher.looks(timeout or DELETION_SECONDS, every=LEAVING_SECONDS):
             anchor, own = anchors.by_uid(job.uid), [pod for view in views for pod in view.items if _belongs(pod, job)]
             pods = force_delete_stranded(client, own)
-            if not anchor and not pods:
+            # A role's Job goes right after its pods, unless one of them is stranded.
+            if not (anchor or pods or (not own and any(job.uid in owner_uids(each) for each in anchors.items))):
                 return
             if anchor and own and not pods:  # It would wait for them.
                 client.delete(job.backend.resource, anchor, "Background")
