@@ -133,7 +133,7 @@ def test_it_holds_up_no_verdict_deletion_or_replacement(tfjob, nodes, namespace,
     assert tfjob.tasks.ok("etjob", name="elastic", state="absent", wait_timeout=90)["action"] == "deleted"
     namespace.kubectl("wait", "job/finishing", "--for=condition=Complete", "--timeout=90s")
     left = [pod["metadata"]["labels"]["kubetrain.io/job"] for pod in namespace.live_pods()]
-    assert sorted(left) == ["not-forced", "replaced"]
+    assert sorted(left) == ["not-forced", "replaced", "replaced"], "only the new job has a supervisor"
 
 
 def test_a_disk_on_it_is_named_with_the_node(tfjob, nodes, namespace, tmp_path):

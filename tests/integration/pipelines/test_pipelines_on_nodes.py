@@ -35,7 +35,7 @@ def test_pets(nodes, playbook, namespace):
     pets.changes(job=job(nodes.second, nodes.third))
 
     pods = ("prepare", "chief", "ps", "worker", "tensorboard")
-    found = [where(namespace, "pets-pvc-prepare" if pod == "prepare" else f"pets-{pod}") for pod in pods]
+    found = [where(namespace, "pets-pvc-prepare-worker" if pod == "prepare" else f"pets-{pod}") for pod in pods]
     assert found == [{nodes.third}, {nodes.second}, {nodes.third}, {nodes.first}, {nodes.second}]
     run = json.loads(Path("results/pets/metrics.json").read_text())["run"]
     eventually(lambda: run in str(ask_tensorboard(namespace, "pets", "runs")), "TensorBoard to show the run")
@@ -57,8 +57,8 @@ def test_issue_summarizer(nodes, playbook, namespace, tasks):
 
     summarizer.changes()
 
-    assert where(namespace, "data-pvc-prepare") == {nodes.third}
-    assert where(namespace, "issue-summarizer") == {nodes.second}
+    assert where(namespace, "data-pvc-prepare-worker") == {nodes.third}
+    assert where(namespace, ("issue-summarizer-worker", "issue-summarizer-tensorboard")) == {nodes.second}
     eventually(lambda: ask_tensorboard(namespace, "issue-summarizer", "logdir") == {"logdir": "/data"}, "TensorBoard")
     assert summarizer.changes() == 0
     tasks.ok("pvc_fetch", name="data-pvc", path="model.keras", dest="model.keras", node_selector=on(nodes.third))
