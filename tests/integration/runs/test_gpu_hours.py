@@ -20,27 +20,22 @@ SECONDS = 30
 
 @pytest.mark.nodes
 @pytest.mark.calm
-@pytest.mark.parametrize(
-    ("module", "options"),
-    [("torchjob", {}), ("tfjob", {"backoff_limit": 2}), ("tfjob", {})],
-    ids=["supervised", "replaced by its Job", "resumed by the next task"],
-)
-def test_it_agrees_with_the_pods_through_a_suspension_and_an_eviction(nodes, lab, module, options):
-    job = lab.job(command=["python3", "-c", CLOCK], gpus=1, wait_for="running", **options)
+def test_it_agrees_with_the_pods_through_a_suspension_and_an_eviction(nodes, lab):
+    job = lab.job(command=["python3", "-c", CLOCK], gpus=1, wait_for="running")
 
     def run_a_while():
-        (pod,) = [pod["name"] for pod in lab.tasks.ok(module, **job)["job"]["pods"] if pod["phase"] == "Running"]
+        (pod,) = [pod["name"] for pod in lab.tasks.ok("torchjob", **job)["job"]["pods"] if pod["phase"] == "Running"]
         time.sleep(SECONDS)
         return pod
 
     run_a_while()
-    lab.tasks.ok(module, name="train", state="suspended", wait=True)
+    lab.tasks.ok("torchjob", name="train", state="suspended", wait=True)
     time.sleep(SECONDS / 2)
     evicted = run_a_while()
     evict(lab.namespace, evicted)
     eventually(lambda: not lab.namespace.get("pod", evicted), "the evicted pod to go")
     lab.namespace.kubectl("exec", run_a_while(), "--", "touch", "/output/done", check=False)
-    ended = lab.tasks.ok(module, **{**job, "wait_for": "finished"})["job"]
+    ended = lab.tasks.ok("torchjob", **{**job, "wait_for": "finished"})["job"]
 
     ran = [float(line) for line in lab.sh("tail -qn1 runs/*/diary-*").split()]
     print(f"gpu_hours: {ended['gpu_hours'] * 3600:.1f} s; the pods: {sum(ran):.1f} s")

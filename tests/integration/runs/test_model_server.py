@@ -80,7 +80,8 @@ def test_a_server_never_waits_for_a_running_trainers_disk_on_another_node(nodes,
     lab.serve(model)
 
     assert "is waiting to be scheduled" in elsewhere["msg"]
-    assert {pod["spec"]["nodeName"] for pod in lab.namespace.live_pods()} == {nodes.third}
+    pods = lab.namespace.live_pods("kubetrain.io/role!=supervisor")
+    assert {pod["spec"]["nodeName"] for pod in pods} == {nodes.third}
 
 
 @pytest.mark.slow
