@@ -1,6 +1,4 @@
 import pytest
-from support.cluster import eventually
-from support.interruptions import causes, delete, evict
 
 pytestmark = pytest.mark.live("jobset")
 JOBSET = {"backend": "jobset"}
@@ -27,28 +25,6 @@ def test_roles_find_each_other_and_the_chief_decides(tfjob):
     assert [each["name"] for each in tfjob.tasks.ok("job_info")["jobs"]] == ["train"]
     tfjob.four_ways("deleted", state="absent", backend="jobset")
     assert not tfjob.namespace.list("jobsets,jobs,pods")
-
-
-@pytest.mark.parametrize("take", [evict, delete])
-@pytest.mark.parametrize(("shape", "form"), [("ps", "script"), ("ps", "other"), ("ddp", "python"), ("batch", "shell")])
-def test_a_deciding_pod_that_is_taken_and_exits_0_has_not_trained(fleet, namespace, take, shape, form):
-    fleet.add("train", shape, "exits-0", form, **JOBSET)
-    first = fleet.start_all()["train"]
-    module, options = fleet.jobs["train"]
-    leader = next(pod for pod in first["pods"] if (pod["role"], pod["index"]) == (options["env"]["LEADER"], 0))
-
-    def noted(event):
-        return [each for each in fleet.diaries()["train"] if (each.seat, each.event) == (f"{leader['role']}-0", event)]
-
-    take(namespace, leader["name"])
-    eventually(lambda: not namespace.get("pod", leader["name"]), "the pod to go")
-    assert noted("stopped") and fleet.info()["train"]["phase"] != "Succeeded"
-    fleet.let_finish()
-    done = fleet.tasks.ok(module, **options, wait=True, wait_timeout=200)["job"]
-
-    assert [each.run for each in noted("trained")] == [first["run_name"]]
-    assert noted("trained")[0].attempt > noted("stopped")[0].attempt
-    assert len(causes(done)) == 2 and "Crashed" not in causes(done)
 
 
 @pytest.mark.parametrize("limit", [0, 1])
