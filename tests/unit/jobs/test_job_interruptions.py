@@ -166,6 +166,17 @@ def test_a_false_success_of_1_0_is_a_failure_that_only_rerun_resumes():
     assert (observed.state.reason, observed.is_resumable) == ("Interrupted", False)
 
 
+def test_pods_that_go_down_together_end_one_attempt():
+    gone = [ended(code=1, at="00:59:29"), running(index=1, deleted=True)]
+    later = [running(index=index) for index in (0, 1)]
+    for each in later:
+        each["metadata"] |= {"uid": f"later-{each['metadata']['uid']}", "creationTimestamp": "2026-01-01T01:00:01Z"}
+
+    attempts = observe(PAIR, {}, present=[*gone, *later]).as_result()["attempts"]
+
+    assert [attempt["cause"] for attempt in attempts] == ["Crashed", None]
+
+
 def test_gpu_hours_are_those_of_its_pods():
     assert observe({"gpus": 4}, COMPLETE, present=[ended(at="00:30:00")]).as_result()["gpu_hours"] == 2
 

@@ -64,7 +64,8 @@ class Delegated:
             ledger = ledger.closing(loss, None)
         if not state.start_time:
             return ledger
-        ledger = replace(ledger, start_time=state.start_time, gpu_seconds=ledger.gpu_seconds + self._gpu_seconds())
+        began = min(filter(None, (state.start_time, *map(causes.started_at, self.pods))))
+        ledger = replace(ledger, start_time=began, gpu_seconds=ledger.gpu_seconds + self._gpu_seconds())
         for loss in self._made_good:
             ledger = replace(ledger.closing(loss, loss.time), start_time=loss.time or state.start_time)
         last = self._ending[1]
@@ -213,8 +214,15 @@ class Delegated:
     def _made_good(self) -> list[Loss]:
         """The losses after which its controller went on."""
         past = (pod for pod in self.pods if not self.state.finished or self.was_replaced(pod))
-        losses = (self._losses.get(_uid(pod)) for pod in past if not is_active(pod) or self.was_replaced(pod))
-        return sorted((loss for loss in losses if loss), key=_order)
+        lost = (pod for pod in past if _uid(pod) in self._losses and (not is_active(pod) or self.was_replaced(pod)))
+        found: list[Loss] = []
+        for pod in sorted(lost, key=lambda pod: _order(self._losses[_uid(pod)])):
+            loss, last = self._losses[_uid(pod)], found[-1].time if found else None
+            # Pods that go down together end one attempt.
+            made = pod["metadata"].get("creationTimestamp", "")
+            if not (last and made <= last and (loss.time or last) <= later(last, AFTERSHOCK_SECONDS)):
+                found.append(loss)
+        return found
 
     def _gpu_seconds(self) -> int:
         """Of the pods that were seen, since the ledger was last written."""

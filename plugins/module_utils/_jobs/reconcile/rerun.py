@@ -141,10 +141,12 @@ def _of_job(intent: Intent[Any], job: Job, past: Past, look: Look) -> _Candidate
         job.record and job.is_ours and has_recipe(job.record.identity, intent.identity) and past.has_folder_of(job)
     ):
         return None
-    if job.state.phase == FAILED:
+    # Until a verdict is stored, the judge may not share its controller's view.
+    state = look(job).state if job.state.finished and not job.verdict else job.state
+    if state.phase == FAILED:
         stage = Stage.INTERRUPTED if _goes_on(intent) and look(job).is_resumable else Stage.FAILED
     else:
-        stage = Stage.SUCCEEDED if job.state.finished else Stage.UNFINISHED
+        stage = Stage.SUCCEEDED if state.finished else Stage.UNFINISHED
     return _Candidate(job, stage, job.record.identity)
 
 
