@@ -56,6 +56,17 @@ class Queued:
         """Until it is in the queue with all its pods, and Kueue has found no room."""
         return eventually(lambda: "insufficient unused" in (job := self.rerun())["message"] and job, "Kueue's reason")
 
+    def await_new_pods(self):
+        """Kueue passes over a group that it has stopped until all its pods are there again."""
+
+        def is_whole():
+            gated = [pod for pod in (*self.pods(), *self.pods("keeper")) if pod["spec"].get("schedulingGates")]
+            conditions = [each for group in self.queue.groups() for each in group["status"]["conditions"]]
+            holding = {each["type"] for each in conditions if each["status"] == "True"}
+            return len(gated) == 3 and "WaitingForReplacementPods" not in holding
+
+        eventually(is_whole, "its new pods")
+
     def rerun(self, **more):
         result = self.fleet.tasks.ok(self.module, **self.options, **more)
         assert not result["changed"]
@@ -95,6 +106,7 @@ def test_a_job_waits_is_admitted_whole_and_outlives_a_preemption(request, train,
             preempted = train.await_refusal()
             assert (preempted["phase"], preempted["reason"]) == ("Pending", "Queued")
             assert "was preempted" in preempted["message"]
+            train.await_new_pods()
         train.await_attempt(1)
         assert len(queue.groups()) == 1
     assert train.finish() == ["Preempted", None]
@@ -213,7 +225,8 @@ def test_a_job_whose_pods_all_vanish_at_once_queues_anew_and_says_so(train, queu
     """As when their node is deleted."""
     train.add("gpus", "ddp").ahead_of_another()
 
-    namespace.kubectl("delete", "pods", "-l", "kubetrain.io/job", "--force")
+    # In one request, or the supervisor would have replaced the first before the last had gone.
+    api().request("DELETE", namespace.path("pods"), {"gracePeriodSeconds": 0}, labelSelector="kubetrain.io/job")
     queue.await_turn("next")
 
     eventually(lambda: "so it queues anew" in train.rerun()["message"], "the job to say so")
