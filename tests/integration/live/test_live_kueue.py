@@ -223,14 +223,15 @@ def test_a_job_keeps_its_admission_when_the_node_of_its_keeper_and_trainers_fall
 
 def test_a_job_whose_pods_all_vanish_at_once_queues_anew_and_says_so(train, queue, namespace):
     """As when their node is deleted."""
-    train.add("gpus", "ddp").ahead_of_another()
+    train.add("gpus", "ddp").fleet.start_all()
+    # The queue admits nothing further meanwhile.
+    namespace.patch("clusterqueue", namespace.name, {"spec": {"stopPolicy": "Hold"}})
 
     # In one request, or the supervisor would have replaced the first before the last had gone.
     api().request("DELETE", namespace.path("pods"), {"gracePeriodSeconds": 0}, labelSelector="kubetrain.io/job")
-    queue.await_turn("next")
 
-    eventually(lambda: "so it queues anew" in train.rerun()["message"], "the job to say so")
-    namespace.kubectl("delete", "job", "next")
+    eventually(lambda: "so it queues anew" in train.rerun()["message"], "the job to say so", timeout=90)
+    namespace.patch("clusterqueue", namespace.name, {"spec": {"stopPolicy": "None"}})
     train.fleet.let_finish()
     assert train.rerun(wait=True, wait_timeout=200)["phase"] == "Succeeded"
 
