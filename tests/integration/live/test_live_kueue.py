@@ -223,15 +223,17 @@ def test_a_job_keeps_its_admission_when_the_node_of_its_keeper_and_trainers_fall
 
 def test_a_job_whose_pods_all_vanish_at_once_queues_anew_and_says_so(train, queue, namespace):
     """As when their node is deleted."""
-    train.add("gpus", "ddp").fleet.start_all()
-    # The queue admits nothing further meanwhile.
-    namespace.patch("clusterqueue", namespace.name, {"spec": {"stopPolicy": "Hold"}})
+    train.add("gpus", "ddp").ahead_of_another()
+    # A supervisor that is deleted has a moment left, in which it could keep the group alive.
+    binding = namespace.get("rolebinding", "kubetrain-supervisor")
+    namespace.delete("rolebinding", "kubetrain-supervisor")
 
-    # In one request, or the supervisor would have replaced the first before the last had gone.
-    api().request("DELETE", namespace.path("pods"), {"gracePeriodSeconds": 0}, labelSelector="kubetrain.io/job")
+    namespace.kubectl("delete", "pods", "-l", "kubetrain.io/job", "--force")
+    queue.await_turn("next", timeout=60)
+    namespace.create({**binding, "metadata": {"name": "kubetrain-supervisor"}})
 
-    eventually(lambda: "so it queues anew" in train.rerun()["message"], "the job to say so", timeout=90)
-    namespace.patch("clusterqueue", namespace.name, {"spec": {"stopPolicy": "None"}})
+    eventually(lambda: "so it queues anew" in train.rerun()["message"], "the job to say so", timeout=60)
+    namespace.kubectl("delete", "job", "next")
     train.fleet.let_finish()
     assert train.rerun(wait=True, wait_timeout=200)["phase"] == "Succeeded"
 
