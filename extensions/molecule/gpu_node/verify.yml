@@ -111,5 +111,5 @@
         quiet: true
       vars:
         pods: "{{ (read.results[1].stdout | from_json)['items'] }}"
-        smoke: "{{ pods | selectattr('metadata.name', 'match', 'gpu-smoke-') }}"
+        smoke: "{{ pods | selectattr('metadata.name', 'match', 'gpu-smoke-.*-worker-') }}"
         plugin: "{{ pods | selectattr('metadata.name', 'match', 'kubetrain-device-plugin-') | first }}"
