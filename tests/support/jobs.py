@@ -33,7 +33,16 @@ class TFJob:
         return self.tasks.fails("tfjob", **self.options(**options))
 
     def running(self, **options):
-        return self.ok(wait=True, wait_for="running", **options)["job"]
+        """Its pods may run before its supervisor does, so this waits until that has recorded them."""
+        job = self.ok(wait=True, wait_for="running", **options)["job"]
+
+        def is_watched():
+            notes = self.namespace.get("job", job["name"])["metadata"]["annotations"]
+            return "kubetrain.io/verdict" in notes or '"staffed"' in notes.get("kubetrain.io/attempts", '"staffed"')
+
+        if job["supervised"]:
+            eventually(is_watched, "its supervisor", interval=0.1)
+        return job
 
     @property
     def anchor(self):
