@@ -158,6 +158,17 @@ def test_only_a_job_that_waits_is_moved_and_that_ends_no_attempt(labels):
     assert (moved.group.number, moved.group.queue, moved.floor, moved.ended) == (1, labels[QUEUE_LABEL], 1, [])
 
 
+@pytest.mark.parametrize("labels", [{QUEUE_LABEL: "other"}, {QUEUE_LABEL: "gpus", PRIORITY_LABEL: "high"}])
+def test_a_job_that_was_moved_leaves_its_old_group(labels):
+    waiting = {"labels": labels, "keeper": gated("keeper"), "pods": [gated("chief"), gated("ps")]}
+    moved = decided(group=WAITING, **waiting).ledger
+
+    made = decided(group=moved.group, ledger=vars(moved), **waiting)
+
+    assert made.ledger is None
+    assert {"DELETE train-keeper-0", "DELETE train-chief-0", "DELETE train-ps-0"} <= set(calls(made))
+
+
 @pytest.mark.parametrize(("admitted", "reason"), [(LONG_AGO, None), ("2025-12-31T22:00:00Z", "DeadlineExceeded")])
 def test_the_deadline_counts_from_the_admission(admitted, reason):
     outcome = decided(group=replace(GROUP, admitted=admitted), pods=[CHIEF, PS]).outcome

@@ -139,7 +139,8 @@ def _takes_all(group: PodGroup, wanted: Queueing, seen: Snapshot, replicas: Sequ
     if group.admitted:
         since = (max(pod["metadata"]["creationTimestamp"], group.admitted) for pod in gated)
         return all(seen.now <= later(time, GATED_SECONDS) for time in since)
-    priorities = {pod["metadata"]["labels"].get(PRIORITY_LABEL) for pod in (*gated, *filter(is_gated, seen.keepers))}
+    gated += [pod for pod in seen.keepers if group_of(pod) == group.name and is_gated(pod)]
+    priorities = {pod["metadata"]["labels"].get(PRIORITY_LABEL) for pod in gated}
     return group.queue == wanted.queue and priorities <= {wanted.labels.get(PRIORITY_LABEL)}
 
 
