@@ -10,7 +10,7 @@ from ansible_collections.kubetrain.core.plugins.module_utils._programs.common.po
 from ansible_collections.kubetrain.core.plugins.module_utils._programs.common.times import later, now
 from support.intents import intent_of, job_of, render
 from support.kueue import GROUP_LABEL, QUEUE_LABEL
-from support.pods import ended, evicted, pod
+from support.pods import ended, evicted, pod, running
 
 TWO_ROLES = {"chief": {}, "ps": {}}
 NO_FLAVOR = "couldn't assign flavors to pod set main: "
@@ -110,6 +110,17 @@ def test_why_a_pod_group_waits(roles, number, stored, words, is_hopeless):
 
     assert seen.explanation[0] == "Queued" and words in seen.explanation[1]
     assert any(problem.finding.hopeless_after for problem in seen.problems) is is_hopeless
+
+
+def test_a_job_whose_keeper_waits_alone_is_running():
+    anchor, keeper = as_a_group(intent_of(queue="gpus")).anchor, pod("keeper", phase="Pending")
+    anchor["metadata"]["annotations"] |= Ledger(group=PodGroup("second", "gpus", {}, 1)).annotation
+    keeper["metadata"]["labels"][GROUP_LABEL] = "second"
+    keeper["spec"]["schedulingGates"] = [{"name": "kueue.x-k8s.io/admission"}]
+
+    seen = Observation(job_of(anchor), [running(), keeper], entry=QueueEntry({}))
+
+    assert (seen.state.phase, seen.started, seen.problems) == ("Running", True, [])
 
 
 @pytest.mark.parametrize(("age", "is_blamed"), [(1, False), (60, True)])

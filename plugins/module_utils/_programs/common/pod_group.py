@@ -76,6 +76,6 @@ def stopped_by_kueue(pod: Object) -> Object | None:
 
 
 def is_waiting(group: PodGroup, pods: Sequence[Object]) -> bool:
-    """Whether all its pods are there and wait, or Kueue is stopping the job's pods."""
-    gated = [pod for pod in pods if group_of(pod) == group.name and is_gated(pod)]
+    """Whether all its pods are there and wait, or Kueue is stopping the job's pods. A keeper alone holds nothing up."""
+    gated = [pod for pod in pods if group.slots and group_of(pod) == group.name and is_gated(pod)]
     return len(gated) >= group.size or any(is_active(pod) and stopped_by_kueue(pod) for pod in pods)
