@@ -82,6 +82,15 @@ def test_the_anchor_of_a_pod_group_is_not_for_kueue_and_takes_no_quota_or_time()
     assert job.queueing.keeper["spec"]["automountServiceAccountToken"] is False
 
 
+def test_the_keeper_has_only_the_annotations_that_kueue_reads_for_the_whole_group():
+    shared = {"provreq.kueue.x-k8s.io/maxRunDurationSeconds": "600"}
+    intent = intent_of(queue="gpus", annotations={**shared, "kueue.x-k8s.io/podset-required-topology": "rack"})
+
+    annotations = keeper_template(intent)["metadata"]["annotations"]
+
+    assert {key: value for key, value in annotations.items() if "kueue" in key} == shared
+
+
 def test_several_roles_that_cannot_be_a_pod_group_are_refused_a_queue():
     with pytest.raises(InputError, match="pod integration"):
         render(intent_of(queue="gpus", **TWO_ROLES))
