@@ -31,4 +31,4 @@ breaking_changes:
     Otherwise, make the two templates the same.
   - >-
     A pod that runs its image's entrypoint, or a list such as ``[/app/train]``, gets SIGTERM at once. It no longer has a ``preStop``
-    sleep, or 3 s more than its ``grace_period``.
+    sleep, or 3 s more than its ``grace_period``. If it needs the delay, give it a ``preStop`` sleep in ``pod_template``.
