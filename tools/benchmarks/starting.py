@@ -8,8 +8,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 from support.tasks import Tasks
 
-from .harness import REPEATS, Row, both_links, fresh_namespace
+from .harness import Row, both_links, fresh_namespace
 from .pods import PODS, SCRIPT, plain_job, running, watching
+
+#: A kubelet reports pods once a second, and each round begins just after a report. These spread the rounds evenly.
+DELAYS = [tenths / 10 for tenths in range(10)]
 
 
 def torchjob(folder):
@@ -25,17 +28,17 @@ def torchjob(folder):
             manifest = json.dumps(plain_job("start-worker", image))
             namespace.kubectl("--kubeconfig", kubeconfig, "create", "--validate=false", "-f", "-", stdin=manifest)
 
-        rounds = [(_until_running(ours), _until_running(plain)) for _ in range(REPEATS)]
-        took, peer = map(statistics.median, zip(*rounds, strict=True))
+        rounds = [(_until_running(ours, delay), _until_running(plain, delay)) for delay in DELAYS]
+        took, peer = map(statistics.mean, zip(*rounds, strict=True))
         work = f"From submitting a two-node `torchjob` to both pods running, {title}"
         rows.append(Row(work, f"{took:.2f} s", f"Indexed Job: {peer:.2f} s", "at most 0.5 s more", took <= peer + 0.5))
     return rows
 
 
-def _until_running(submit):
+def _until_running(submit, delay):
     with fresh_namespace() as namespace, ThreadPoolExecutor() as pool, watching(namespace, "start") as states:
         moment = pool.submit(next, (time.perf_counter() for pods in states if len(running(pods)) == PODS))
-        time.sleep(0.3)  # For the watch to open.
+        time.sleep(0.3 + delay)  # The watch needs a moment to open.
         started = time.perf_counter()
         submit(namespace)
         took = moment.result(timeout=120) - started

@@ -4,6 +4,7 @@
 from __future__ import annotations
 
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext, suppress
 from dataclasses import replace
 
@@ -117,8 +118,9 @@ class Application:
         client, plan = self._client, self._plan
         leftovers = [] if self._is_clear else active_pods_of_name(client, plan.owner)
         # Read after the pods: pods that were there while no job was cannot be those of another task's run.
-        if not self._is_clear and find_job(client, plan.kind, plan.owner.name, plan.backend.name):
-            raise LostRaceError
+        with ThreadPoolExecutor() as pool:
+            if not self._is_clear and find_job(client, plan.kind, plan.owner.name, plan.backend.name, pool=pool):
+                raise LostRaceError
         if leftovers:
             await_leftovers(client, plan.owner, leftovers, self._timeout, self._progress)
         self._anchored_at = time.time()

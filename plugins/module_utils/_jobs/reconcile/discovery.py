@@ -6,6 +6,7 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -168,19 +169,22 @@ def as_far_as_it_applies(intent: Intent[Any], job: Job) -> Intent[Any]:
 def _draft(
     client: Client, kind: JobKind, requested: str, intent: Intent[Any], placement: Placement, previous: Job | None
 ) -> tuple[Backend, Workload, Draft]:
-    choice = choose(client, kind, requested, intent, placement, previous)
-    backend = choice.backend
-    workload, installed = kind.connected(intent, backend, choice.placement), backend.as_installed(client)
-    warnings, fitting = [*choice.warnings, *workload.warnings, *installed.review(workload)], Fitting(client)
+    fitting = Fitting(client)
 
     def fit(role: str, template: Object) -> Object:
         if role in intent.roles:
             return fitting.fit_trainer(template, f"{intent} ({role})", intent.size(role))
         return fitting.fit(template, f"{intent} ({role})", helper=True)
 
-    rendered = installed.render(workload, fit)
+    with ThreadPoolExecutor() as pool:
+        lacking = pool.submit(missing_account, client, intent)  # Most jobs need it, and it takes as long as the rest.
+        choice = choose(client, kind, requested, intent, placement, previous)
+        backend = choice.backend
+        workload, installed = kind.connected(intent, backend, choice.placement), backend.as_installed(client)
+        warnings = [*choice.warnings, *workload.warnings, *installed.review(workload)]
+        rendered = installed.render(workload, fit)
     try:
-        account = missing_account(client, intent) if rendered.needs_account else []
+        account = lacking.result() if rendered.needs_account else []
     except NoAccountError:
         if placement.without_account:
             raise

@@ -3,7 +3,9 @@
 
 from __future__ import annotations
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 
 from ..._core.errors import ApiError, KubetrainError, UnreachableError
 from ..._kube.client import Client
@@ -37,15 +39,28 @@ def try_plan(client: Client, plan: Plan, check_mode: bool) -> tuple[Plan, Job | 
             )
     if RecordRun() in plan.writes:
         plan = _try_recording(client, plan)
-    fitting, job = Fitting(client, plan.followed_claims), plan.before
+    fitting = Fitting(client, plan.followed_claims)
     writes = [Own(fitting.fit_companion(write.manifest)) if isinstance(write, Own) else write for write in plan.writes]
     later = plan.rendered.later if plan.rendered else ()
-    for manifest in (*later, *(write.manifest for write in writes if isinstance(write, Own))):
-        holder_of_name(client, plan.owner, manifest)
-        _try_creating(client, manifest)
-    if plan.rendered and plan.rendered.unchecked_run:
-        plan = replace(plan, warnings=[*plan.warnings, *_try_a_run(client, plan, plan.rendered.unchecked_run)])
-    for write in writes:
+    owned = (*later, *(write.manifest for write in writes if isinstance(write, Own)))
+    with ThreadPoolExecutor() as pool:
+        trials = pool.map(partial(_try_owning, client, plan), owned)
+        try:
+            run = plan.rendered and plan.rendered.unchecked_run
+            warnings = [*plan.warnings, *(_try_a_run(client, plan, run) if run else ()), *fitting.warnings]
+            return replace(plan, writes=writes, warnings=warnings), _try_in_turn(client, plan, check_mode)
+        finally:
+            list(trials)  # Their refusal says more than the anchor's.
+
+
+def _try_owning(client: Client, plan: Plan, manifest: Object) -> None:
+    holder_of_name(client, plan.owner, manifest)
+    _try_creating(client, manifest)
+
+
+def _try_in_turn(client: Client, plan: Plan, check_mode: bool) -> Job | None:
+    job = plan.before
+    for write in plan.writes:
         if isinstance(write, Create) and write.tried:
             _try_creating(client, write.manifest)
         elif isinstance(write, Patch) and write.tried:
@@ -54,7 +69,7 @@ def try_plan(client: Client, plan: Plan, check_mode: bool) -> tuple[Plan, Job | 
             job = None
         elif isinstance(write, CreateAnchor) or (isinstance(write, PatchAnchor) and (write.tried or check_mode)):
             job = _try_anchor(client, plan, job, write)
-    return replace(plan, writes=writes, warnings=[*plan.warnings, *fitting.warnings]), job
+    return job
 
 
 def _try_recording(client: Client, plan: Plan) -> Plan:

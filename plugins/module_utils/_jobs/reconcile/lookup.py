@@ -5,7 +5,9 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
+from concurrent.futures import Executor
 from dataclasses import replace
+from functools import partial
 
 from ..._core import values
 from ..._core.errors import ApiError, KubetrainError
@@ -27,14 +29,24 @@ def requested_backend(kind: JobKind, params: Params) -> str:
 
 
 def find_job(
-    client: Client, kind: JobKind, name: str, requested: str = AUTO, formerly: str | None = None
+    client: Client,
+    kind: JobKind,
+    name: str,
+    requested: str = AUTO,
+    formerly: str | None = None,
+    pool: Executor | None = None,
 ) -> Job | None:
-    """The job of this name: the collection's own if there is one, else whatever holds the name."""
+    """The job of this name: the collection's own if there is one, else whatever holds the name.
+
+    With a `pool`, all backends are asked at once, which is quicker where no job is expected.
+    """
     stranger, refusals = None, []
     # Every cluster has the backends that need nothing, so they are the likeliest to hold it.
-    for backend in sorted(kind.backends, key=lambda backend: (backend.name != requested, bool(backend.needs))):
+    backends = sorted(kind.backends, key=lambda backend: (backend.name != requested, bool(backend.needs)))
+    reads = [partial(client.get, backend.resource, client.namespace, name) for backend in backends]
+    for backend, read in zip(backends, [pool.submit(read).result if pool else read for read in reads], strict=True):
         try:
-            anchor = client.get(backend.resource, client.namespace, name)
+            anchor = read()
         except ApiError as error:
             # A user need have rights on one backend only.
             refusals.append(error)
