@@ -13,7 +13,7 @@ from .._programs.runner.environment import PLACE_VARIABLE
 from .programs import bundled
 from .shell_syntax import SHELL, program_index
 from .strict_script import with_strict_script
-from .templates import literal, main_container
+from .templates import literal, main_container, secret_variables
 
 _PYTHON = re.compile(r"(.*/)?python[\d.]*")
 #: Programs that are written in Python.
@@ -91,8 +91,10 @@ def with_runner(pod: Object) -> Object:
     if not start:
         return pod
     words = with_strict_script([*command, *args])
-    secrets = [entry["name"] for entry in container.get("env") or [] if dig(entry, "valueFrom", "secretKeyRef")]
-    settings = ["=".join(secrets), container.get("terminationMessagePath") or "/dev/termination-log"]
+    settings = [
+        "=".join(secret_variables(container)),
+        container.get("terminationMessagePath") or "/dev/termination-log",
+    ]
     changed = {**container, "command": [*start, *map(literal, settings), *words[: len(command)]]}
     changed |= {"args": words[len(command) :]} if args else {}
     return {**pod, "spec": {**pod["spec"], "containers": [changed, *pod["spec"]["containers"][1:]]}}

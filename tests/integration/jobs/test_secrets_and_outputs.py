@@ -3,9 +3,12 @@
 import base64
 import urllib.request
 
+import pytest
 from support.cluster import eventually
 
 TOKEN = "hf_Zq8LmN3vXc7Rt2Yw9Kb4"
+#: Nothing shows it to be a secret but where it comes from.
+PRINTED = "correct horse battery"
 
 
 def test_a_task_sees_that_a_secret_exists_without_being_sent_its_content(tfjob, namespace, proxy, tmp_path):
@@ -22,6 +25,34 @@ def test_a_task_sees_that_a_secret_exists_without_being_sent_its_content(tfjob, 
     with urllib.request.urlopen(again) as response:
         answer = response.read()
     assert TOKEN.encode() not in answer and base64.b64encode(TOKEN.encode()) not in answer
+
+
+@pytest.mark.parametrize(
+    "start",
+    [{"command": ["timeout", "60", "sh", "-c"]}, {"command": ["/bin/sh", "-c"], "env": {"PATH": "/nowhere"}}],
+    ids=["no runner", "no python"],
+)
+def test_a_secret_that_its_pod_cannot_mask_is_in_no_result_or_record(tfjob, namespace, start):
+    result, stored = _after_printing_a_secret(tfjob, namespace, **start)
+
+    assert "the key is ********" in result["msg"] and "the key is ********" in stored
+    assert PRINTED not in str(result) + stored
+
+
+def test_without_a_supervisor_or_a_runner_the_log_of_a_job_with_a_secret_is_not_stored(tfjob, namespace, as_editor):
+    result, stored = _after_printing_a_secret(tfjob, namespace, command=["timeout", "60", "sh", "-c"])
+
+    assert not result["job"]["supervised"] and "the key is" in result["msg"]
+    assert "kubetrain.io/verdict" in stored and "run.json" in stored and PRINTED not in stored
+
+
+def _after_printing_a_secret(tfjob, namespace, **start):
+    """The failed task's result, and the job and the run's record as text."""
+    namespace.create({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "db"}, "stringData": {"K": PRINTED}})
+    namespace.claim("runs")
+    options = {"secret_env": {"K": {"secret": "db"}}, "output": {"claim": "runs"}, "backoff_limit": 0, "wait": True}
+    result = tfjob.fails(**start, args=['echo "the key is" "$K"; exit 3'], **options)
+    return result, str(namespace.kubectl("get", "jobs,configmaps", "-o", "json"))
 
 
 def test_outputs_keep_their_paths_and_hide_a_token_with_and_without_their_pods(tfjob, namespace):

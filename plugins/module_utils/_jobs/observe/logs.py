@@ -16,10 +16,10 @@ from ..._core.text import printable
 from ..._kube.client import Client
 from ..._kube.resources import POD, Object
 from ..._kube.watch import Watcher
-from ..._programs.common.causes import is_unreachable
+from ..._programs.common.causes import has_runner, is_unreachable
 from ..._programs.common.logs import extended
 from ..._programs.common.names import PLAN_VARIABLE
-from ..._programs.common.verdict import INTERRUPTED
+from ..._programs.common.verdict import INTERRUPTED, MASK
 from ..model.job import Job
 from ..model.state import FAILED
 from .live_lines import LiveLines
@@ -47,6 +47,10 @@ def _as_text(log: bytes) -> str:
     return printable(extended(b"", log).decode(errors="replace"))
 
 
+def _stored_log(job: Job, pod: str) -> str:
+    return _as_text(job.verdict.logs.get(pod, "").encode(errors="replace")) if job.verdict else ""
+
+
 def last_lines(text: str, count: int) -> str:
     return "".join(text.splitlines(keepends=True)[-count:])
 
@@ -56,6 +60,17 @@ def with_logs(client: Client, seen: Observation, lines: int, followed: dict[str,
     logs = _collect(client, seen, max(lines, framework.fault_lines) if lines and crashed else lines, followed)
     faults = {name: fault for name, log in logs.items() if crashed and (fault := framework.fault_in(log))}
     return replace(seen, logs={name: last_lines(log, lines) for name, log in logs.items()}, faults=faults)
+
+
+def logs_to_store(seen: Observation) -> dict[str, str]:
+    """No task reads a Secret. So of a job with `secret_env`, only what a supervisor or a runner has masked is kept."""
+    job = seen.job
+    if "secretKeyRef" not in json.dumps(job.anchor["spec"]):
+        return seen.logs
+    if job.is_supervised and job.verdict:
+        return {name: log for name in seen.logs if (log := _stored_log(job, name))}
+    masked = {pod["metadata"]["name"] for pod in seen.pods if has_runner(pod)}
+    return {name: log for name, log in seen.logs.items() if name in masked}
 
 
 def _collect(client: Client, seen: Observation, lines: int, followed: dict[str, str] | None) -> dict[str, str]:
@@ -70,16 +85,17 @@ def _collect(client: Client, seen: Observation, lines: int, followed: dict[str, 
     ]
     pods = list({pod["metadata"]["uid"]: pod for pod in candidates if pod}.values())
     present = {pod["metadata"]["uid"] for pod in seen.present if not is_unreachable(pod)}
-    logs, stored = {}, seen.job.verdict.logs if seen.job.verdict else {}
+    logs = {}
     for pod in pods[:MOST_PODS] if lines else []:
         uid, name = pod["metadata"]["uid"], pod["metadata"]["name"]
         container = blamed[uid].finding.container if uid in blamed else None
-        kept = (followed or {}).get(uid) or _as_text(stored.get(name, "").encode(errors="replace"))
-        tail = None
+        kept, tail = _stored_log(seen.job, name), None
         if uid in present and (container or pod["status"].get("phase") != "Pending"):
             tail = client.log_tail(seen.job.namespace, name, container or seen.job.main_container(pod), lines)
-        if tail is not None or kept:
-            logs[name] = last_lines(tail or kept, lines)
+        own = tail or (followed or {}).get(uid)
+        if tail is not None or own or kept:
+            is_unmasked = MASK in kept and MASK not in (own or "")  # The supervisor masks where no runner has.
+            logs[name] = last_lines(kept if is_unmasked else own or kept, lines)
     return logs
 
 

@@ -10,7 +10,7 @@ from ..._core.errors import ApiError
 from ..._kube.client import Client
 from ..._kube.resources import Object
 from ..._programs.common.verdict import Outcome, evidence_of, verdict_patch
-from .logs import job_secrets
+from .logs import job_secrets, logs_to_store
 from .status import Observation
 
 LONGEST_LOG = 4000
@@ -30,12 +30,10 @@ def store_verdict(client: Client, seen: Observation, secrets: Collection[str]) -
 
 
 def _patch(seen: Observation, secrets: Collection[str]) -> Object:
-    job, state = seen.job, seen.state
+    job, state, logs = seen.job, seen.state, logs_to_store(seen)
     secrets = {*secrets, *job_secrets(job)}  # The task's own may be newer.
     pods = (seen.culprit, *(problem.pod for problem in seen.problems), seen.deciding_pod, *seen.cut_off)
-    evidence = (
-        evidence_of(pod, seen.logs.get(pod["metadata"]["name"], ""), LONGEST_LOG, secrets) for pod in pods if pod
-    )
+    evidence = (evidence_of(pod, logs.get(pod["metadata"]["name"], ""), LONGEST_LOG, secrets) for pod in pods if pod)
     outcome = Outcome(state.phase, state.reason, state.message)
     patch = verdict_patch(job.uid, outcome, state.completion_time, evidence, secrets)
     patch["metadata"]["annotations"].update(seen.ledger.annotation if job.ledger else {})

@@ -71,6 +71,7 @@ OUTPUT_VARIABLE = "KUBETRAIN_OUTPUT_DIR"
 #: In a supervisor: its policies, and each role's Job or StatefulSet.
 PLAN_VARIABLE = "KUBETRAIN_PLAN"
 ROLE_VARIABLE_PREFIX = "KUBETRAIN_ROLE_"
+SECRET_VARIABLE_PREFIX = "KUBETRAIN_SECRET_"
 #: In the container that syncs the code: the commit to check out, whatever the branch says.
 COMMIT_VARIABLE = "KUBETRAIN_SYNC_COMMIT"
 #: In a supervisor's plan: who restarts when a pod is lost.

@@ -19,11 +19,12 @@ from ..common.names import (
     PRIORITY_LABEL,
     ROLE_LABEL,
     ROLE_VARIABLE_PREFIX,
+    SECRET_VARIABLE_PREFIX,
 )
 from ..common.objects import Object, attempt_of, index_of
 from ..common.pod_group import Queueing
 from ..common.sources import images_of
-from ..common.verdict import Outcome, Verdict, summary
+from ..common.verdict import SHORTEST_PART, Outcome, Verdict, summary
 from ..judge.model import RolePolicy
 
 EXIT_FAILED = 42
@@ -60,6 +61,8 @@ class Assignment:
         }
         plan = json.loads(variables[PLAN_VARIABLE])
         plan["rules"] = {role: RolePolicy(**rules) for role, rules in plan["rules"].items()}
+        held = (value.strip() for name, value in variables.items() if name.startswith(SECRET_VARIABLE_PREFIX))
+        plan["mask"] += [value for value in held if len(value) >= SHORTEST_PART]
         return cls(variables["KUBETRAIN_JOB_NAME"], variables["KUBETRAIN_JOB_UID"], roles, **plan)
 
 

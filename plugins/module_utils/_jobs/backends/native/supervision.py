@@ -4,7 +4,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from ...._core.errors import InputError
@@ -13,8 +13,8 @@ from ...._core.secrets import secrets_in
 from ...._kube.resources import Object
 from ...._pods.disruption import leaving_lost_nodes
 from ...._pods.runner import has_runner
-from ...._pods.templates import field_variable, literal, template_gpus, variable
-from ...._programs.common.names import PLAN_VARIABLE, ROLE_VARIABLE_PREFIX, SUPERVISOR_ROLE
+from ...._pods.templates import field_variable, literal, main_container, secret_variables, template_gpus, variable
+from ...._programs.common.names import PLAN_VARIABLE, ROLE_VARIABLE_PREFIX, SECRET_VARIABLE_PREFIX, SUPERVISOR_ROLE
 from ...._programs.judge.model import RolePolicy
 from ...._programs.supervisor import main as program
 from ...model.backend import Fit
@@ -33,6 +33,7 @@ def supervisor_job_spec(workload: Workload, roles: dict[str, Object], fit: Fit) 
         field_variable("KUBETRAIN_JOB_UID", "metadata.labels['batch.kubernetes.io/controller-uid']"),
         field_variable("KUBETRAIN_POD_NAME", "metadata.name"),
         variable(PLAN_VARIABLE, literal(json.dumps(_policies(workload, roles)))),
+        *_secrets_to_mask(roles),
     ]
     for role, manifest in roles.items():
         text = json.dumps(manifest, separators=(",", ":"))
@@ -59,6 +60,15 @@ def supervisor_template(
         container["resources"]["requests"] = {"cpu": "0", "memory": "0"}
     template, timeout = helper_template(intent, SUPERVISOR_ROLE, pod, grace_seconds=30), intent.live.node_loss_timeout
     return leaving_lost_nodes(template, indexed_jobs.NODE_LOSS_SECONDS if timeout is None else timeout)
+
+
+def _secrets_to_mask(roles: dict[str, Object]) -> Iterator[Object]:
+    """A pod that has no runner, or no Python for it, prints these as they are. The verdict must not keep them."""
+    containers = (main_container(manifest["spec"]["template"]) for manifest in roles.values())
+    keys = {(each["name"], each["key"]) for container in containers for each in secret_variables(container).values()}
+    for number, (name, key) in enumerate(sorted(keys)):
+        reference = {"secretKeyRef": {"name": name, "key": key, "optional": True}}
+        yield {"name": f"{SECRET_VARIABLE_PREFIX}{number}", "valueFrom": reference}
 
 
 def _rules(workload: Workload, group: Group, manifest: Object) -> RolePolicy:
