@@ -4,6 +4,10 @@ minor_changes:
     Training pods start one small runner on the image's own Python, in place of the shell and Python wrappers. It masks the values of
     ``secret_env`` in the pod's log and termination message, sets ``OMP_NUM_THREADS`` and ``TF_NUM_INTRAOP_THREADS`` from the CPU
     limit unless a thread count is set, and gives the command a writable ``HOME``.
+security_fixes:
+  - >-
+    A value of ``secret_env`` that a trainer prints is no longer kept in the job's verdict or in the run's record. Where a pod has no runner, the
+    supervisor masks it, and so has those Secrets among its own variables. Records that exist are not changed.
 bugfixes:
   - >-
     SIGTERM goes to the ranks and no longer to ``torchrun``, ``accelerate`` or ``deepspeed``, so DataLoader workers live through a save

@@ -92,7 +92,7 @@ def with_runner(pod: Object) -> Object:
         return pod
     words = with_strict_script([*command, *args])
     settings = [
-        "=".join(secret_variables(container)),
+        "=".join(entry["name"] for entry in secret_variables(container)),
         container.get("terminationMessagePath") or "/dev/termination-log",
     ]
     changed = {**container, "command": [*start, *map(literal, settings), *words[: len(command)]]}

@@ -31,10 +31,8 @@ def variable(name: str, value: str) -> Object:
     return {"name": name, "value": value}
 
 
-def secret_variables(container: Object) -> dict[str, Object]:
-    """By its name, each variable's reference to the key of a Secret."""
-    references = {entry["name"]: dig(entry, "valueFrom", "secretKeyRef") for entry in container.get("env") or []}
-    return {name: reference for name, reference in references.items() if reference}
+def secret_variables(container: Object) -> list[Object]:
+    return [entry for entry in container.get("env") or [] if dig(entry, "valueFrom", "secretKeyRef")]
 
 
 def field_variable(name: str, path: str) -> Object:

@@ -13,7 +13,15 @@ from ...._core.secrets import secrets_in
 from ...._kube.resources import Object
 from ...._pods.disruption import leaving_lost_nodes
 from ...._pods.runner import has_runner
-from ...._pods.templates import field_variable, literal, main_container, secret_variables, template_gpus, variable
+from ...._pods.templates import (
+    field_variable,
+    literal,
+    main_container,
+    merge_template,
+    secret_variables,
+    template_gpus,
+    variable,
+)
 from ...._programs.common.names import PLAN_VARIABLE, ROLE_VARIABLE_PREFIX, SECRET_VARIABLE_PREFIX, SUPERVISOR_ROLE
 from ...._programs.judge.model import RolePolicy
 from ...._programs.supervisor import main as program
@@ -65,10 +73,10 @@ def supervisor_template(
 def _secrets_to_mask(roles: dict[str, Object]) -> Iterator[Object]:
     """A pod that has no runner, or no Python for it, prints these as they are. The verdict must not keep them."""
     containers = (main_container(manifest["spec"]["template"]) for manifest in roles.values())
-    keys = {(each["name"], each["key"]) for container in containers for each in secret_variables(container).values()}
-    for number, (name, key) in enumerate(sorted(keys)):
-        reference = {"secretKeyRef": {"name": name, "key": key, "optional": True}}
-        yield {"name": f"{SECRET_VARIABLE_PREFIX}{number}", "valueFrom": reference}
+    sources = {str(entry["valueFrom"]): entry["valueFrom"] for each in containers for entry in secret_variables(each)}
+    for number, source in enumerate(sources.values()):
+        optional = merge_template(source, {"secretKeyRef": {"optional": True}})
+        yield {"name": f"{SECRET_VARIABLE_PREFIX}{number}", "valueFrom": optional}
 
 
 def _rules(workload: Workload, group: Group, manifest: Object) -> RolePolicy:
