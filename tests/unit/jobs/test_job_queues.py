@@ -121,6 +121,21 @@ def test_why_a_pod_group_waits(roles, number, stored, words, is_hopeless):
     assert any(problem.finding.hopeless_after for problem in seen.problems) is is_hopeless
 
 
+def test_a_keeper_that_finds_no_node_is_named_and_fails_no_wait():
+    anchor, keeper = as_a_group(intent_of(queue="gpus")).anchor, pod("keeper", phase="Pending")
+    anchor["metadata"]["annotations"] |= Ledger(
+        group=PodGroup("group", "gpus", {"worker": 1}, admitted=now())
+    ).annotation
+    refusal = {"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "message": "0/3 nodes match"}
+    keeper["status"]["conditions"] = [refusal]
+
+    seen = Observation(job_of(anchor), [running(), keeper])
+
+    (finding,) = (problem.finding for problem in seen.problems)
+    assert seen.started and not (finding.hopeless or finding.hopeless_after)
+    assert all(words in seen.explanation[1] for words in ("keeper", "0/3 nodes match", "helper_pod"))
+
+
 def test_a_job_whose_keeper_waits_alone_is_running():
     anchor, keeper = as_a_group(intent_of(queue="gpus")).anchor, pod("keeper", phase="Pending")
     anchor["metadata"]["annotations"] |= Ledger(group=PodGroup("second", "gpus", {}, 1)).annotation

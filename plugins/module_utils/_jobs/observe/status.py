@@ -187,6 +187,7 @@ class Observation:
             found = [replace(each, finding=replace(each.finding, hopeless=True)) for each in found]
         if not self.state.finished:
             found += [*self._supervisor_problems(), *(() if self.started else self._creation_problems())]
+            found += self._keeper_problems()
         return sorted(found, key=self._blame)
 
     @property
@@ -286,6 +287,17 @@ class Observation:
                 continue  # Kubernetes replaces a supervisor that was killed.
             if finding and (finding.hopeless or not self.started):
                 yield JobProblem(finding, pod)
+
+    def _keeper_problems(self) -> Iterable[JobProblem]:
+        """Kueue may have given it another flavor than the training pods. They may yet finish in time."""
+        for pod in (pod for pod in self.present if self.place(pod)[0] == KEEPER_ROLE):
+            is_awaited = pod["status"].get("phase") == PENDING and not (is_gated(pod) or is_deleted(pod))
+            if finding := is_awaited and diagnose(pod, self.events):
+                advice = (
+                    "Kueue stops the training unless this pod starts. Give helper_pod a nodeSelector for a flavor"
+                    " that has nodes."
+                )
+                yield JobProblem(Finding(finding.reason, finding.cause, advice), pod)
 
     def _creation_problems(self) -> Iterable[JobProblem]:
         """Role Jobs are matched by name; their events count only if they are younger than this run."""

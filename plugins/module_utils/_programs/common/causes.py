@@ -35,7 +35,7 @@ _BY_KUBELET = {
 _AFTER_A_REBOOT = "Unknown"
 _FOR_PRESSURE = "by a kubelet that was short of memory or disk"
 _BY_KUEUES_TIMEOUT = {
-    "WorkloadEvictedDueToPodsReadyTimeout": "by Kueue's waitForPodsReady, which takes a finished pod for an unready one"
+    "WorkloadEvictedDueToPodsReadyTimeout": "by Kueue's waitForPodsReady, for a pod that never started or had finished"
 }
 #: The exit codes of a runner that was told to stop.
 _STOPPED = (137, 143)

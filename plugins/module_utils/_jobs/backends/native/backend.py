@@ -169,15 +169,14 @@ def _anchor(workload: Workload, spec: Object) -> Object:
 
 def _unsupervised(workload: Workload) -> str:
     """Raises for what only a supervisor could keep."""
-    why = (
-        "Kueue would stop its pods once one had finished"
-        if layout.finishes_unevenly(workload)
-        else "Kueue manages no pods here"
-    )
-    why = "you may not create its account" if workload.placement.without_account else why
+    why, cure = "Kueue manages no pods here", "have Kueue's pod integration turned on"
+    if workload.placement.without_account:
+        why, cure = "you may not create its account", "get the account"
+    elif layout.finishes_unevenly(workload):
+        why = "Kueue would stop its pods once one had finished"
     lacks = f"{workload.intent.name} runs without a supervisor, because {why} (see the backends guide)."
     if refused := beyond_a_job(workload):
-        raise InputError(f"{lacks} It cannot honour {' or '.join(refused)} then. Remove that, or get the account.")
+        raise InputError(f"{lacks} It cannot honour {' or '.join(refused)} then. Remove that, or {cure}.")
     return f"{lacks} Past backoff_limit, only a waiting playbook or the next run resumes it after an interruption."
 
 
