@@ -4,12 +4,12 @@
 from __future__ import annotations
 
 import time
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext, suppress
 from dataclasses import replace
 
 from ..._core.errors import ApiError, KubetrainError
 from ..._core.task import Progress
+from ..._core.threads import side_by_side
 from ..._kube.client import Client, ignoring
 from ..._kube.resources import Object, dig, resource_of
 from ..._pods.templates import merge_template
@@ -118,7 +118,7 @@ class Application:
         client, plan = self._client, self._plan
         leftovers = [] if self._is_clear else active_pods_of_name(client, plan.owner)
         # Read after the pods: pods that were there while no job was cannot be those of another task's run.
-        with ThreadPoolExecutor() as pool:
+        with side_by_side() as pool:
             if not self._is_clear and find_job(client, plan.kind, plan.owner.name, plan.backend.name, pool=pool):
                 raise LostRaceError
         if leftovers:

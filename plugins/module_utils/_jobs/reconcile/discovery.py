@@ -6,11 +6,11 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ..._core.records import as_record
+from ..._core.threads import side_by_side
 from ..._kube.client import Client
 from ..._kube.resources import DEPLOYMENT, POD, SECRET, SERVICE, Object, Resource, dig
 from ..._pods.single_node import VIEWER, user_label
@@ -176,7 +176,7 @@ def _draft(
             return fitting.fit_trainer(template, f"{intent} ({role})", intent.size(role))
         return fitting.fit(template, f"{intent} ({role})", helper=True)
 
-    with ThreadPoolExecutor() as pool:
+    with side_by_side() as pool:
         lacking = pool.submit(missing_account, client, intent)  # Most jobs need it, and it takes as long as the rest.
         choice = choose(client, kind, requested, intent, placement, previous)
         backend = choice.backend

@@ -3,11 +3,11 @@
 
 from __future__ import annotations
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 
 from ..._core.errors import ApiError, KubetrainError, UnreachableError
+from ..._core.threads import side_by_side
 from ..._kube.client import Client
 from ..._kube.resources import CONFIG_MAP, Object, resource_of
 from ..._pods.admission import temporary_name
@@ -43,14 +43,17 @@ def try_plan(client: Client, plan: Plan, check_mode: bool) -> tuple[Plan, Job | 
     writes = [Own(fitting.fit_companion(write.manifest)) if isinstance(write, Own) else write for write in plan.writes]
     later = plan.rendered.later if plan.rendered else ()
     owned = (*later, *(write.manifest for write in writes if isinstance(write, Own)))
-    with ThreadPoolExecutor() as pool:
+    with side_by_side() as pool:
         trials = pool.map(partial(_try_owning, client, plan), owned)
         try:
             run = plan.rendered and plan.rendered.unchecked_run
             warnings = [*plan.warnings, *(_try_a_run(client, plan, run) if run else ()), *fitting.warnings]
-            return replace(plan, writes=writes, warnings=warnings), _try_in_turn(client, plan, check_mode)
-        finally:
+            job = _try_in_turn(client, plan, check_mode)
+        except ApiError:
             list(trials)  # Their refusal says more than the anchor's.
+            raise
+        list(trials)
+    return replace(plan, writes=writes, warnings=warnings), job
 
 
 def _try_owning(client: Client, plan: Plan, manifest: Object) -> None:
