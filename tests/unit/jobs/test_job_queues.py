@@ -127,13 +127,14 @@ def test_a_keeper_that_finds_no_node_is_named_and_fails_no_wait():
         group=PodGroup("group", "gpus", {"worker": 1}, admitted=now())
     ).annotation
     refusal = {"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "message": "0/3 nodes match"}
-    keeper["status"]["conditions"] = [refusal]
+    keeper["status"]["conditions"], keeper["spec"]["nodeName"] = [refusal], None
 
     seen = Observation(job_of(anchor), [running(), keeper])
 
     (finding,) = (problem.finding for problem in seen.problems)
     assert seen.started and not (finding.hopeless or finding.hopeless_after)
     assert all(words in seen.explanation[1] for words in ("keeper", "0/3 nodes match", "helper_pod"))
+    assert seen.culprit["metadata"]["name"] == "train-worker-0"
 
 
 def test_a_job_whose_keeper_waits_alone_is_running():

@@ -293,11 +293,10 @@ class Observation:
         for pod in (pod for pod in self.present if self.place(pod)[0] == KEEPER_ROLE):
             is_awaited = pod["status"].get("phase") == PENDING and not (is_gated(pod) or is_deleted(pod))
             if finding := is_awaited and diagnose(pod, self.events):
-                advice = (
-                    "Kueue stops the training unless this pod starts. Give helper_pod a nodeSelector for a flavor"
-                    " that has nodes."
-                )
-                yield JobProblem(Finding(finding.reason, finding.cause, advice), pod)
+                cure = "Give helper_pod a nodeSelector for a flavor that has nodes."
+                cure = finding.advice if pod["spec"].get("nodeName") else cure
+                advice = f"Kueue stops the training unless this pod starts. {cure}"
+                yield JobProblem(Finding(finding.reason, finding.cause, advice), self.deciding_pod)
 
     def _creation_problems(self) -> Iterable[JobProblem]:
         """Role Jobs are matched by name; their events count only if they are younger than this run."""
