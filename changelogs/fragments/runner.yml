@@ -7,7 +7,8 @@ minor_changes:
 security_fixes:
   - >-
     A value of ``secret_env`` that a trainer prints is no longer kept in the job's verdict or in the run's record. Where a pod has no runner, the
-    supervisor masks it, and so has those Secrets among its own variables. Records that exist are not changed.
+    supervisor masks it, and so has those Secrets among its own variables; where it cannot, that pod's log is not stored. ``docs/secrets.md``
+    names the exceptions. Jobs and records that exist are not changed.
 bugfixes:
   - >-
     SIGTERM goes to the ranks and no longer to ``torchrun``, ``accelerate`` or ``deepspeed``, so DataLoader workers live through a save

@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 from ansible_collections.kubetrain.core.plugins.module_utils._pods.diagnosis import exit_finding
 from ansible_collections.kubetrain.core.plugins.module_utils._pods.runner import has_runner, with_runner
+from ansible_collections.kubetrain.core.plugins.module_utils._programs.common.masking import masked, secret_forms
 from ansible_collections.kubetrain.core.plugins.module_utils._programs.runner import cgroup, environment, masking
 from ansible_collections.kubetrain.core.tools.cluster.tools import conda_python
 from hypothesis import given
@@ -251,20 +252,20 @@ def test_with_nothing_to_mask_the_command_has_the_pods_own_output(image):
 
 @given(st.lists(st.sampled_from([b"abcabca", b"abcabca-and-more", b"ab", b"-", b"x\n"])), st.integers(1, 20))
 def test_no_border_between_chunks_lets_a_secret_out(parts, size):
-    forms, text, held, shown = masking.secret_forms([b"abcabca", b"abcabca-and-more"]), b" ".join(parts), b"", b""
+    forms, text, held, shown = secret_forms([b"abcabca", b"abcabca-and-more"]), b" ".join(parts), b"", b""
     for at in range(0, len(text), size):
         data = held + text[at : at + size]
         cut = masking.undecided_from(data, forms)
-        shown, held = shown + masking.masked(data[:cut], forms), data[cut:]
+        shown, held = shown + masked(data[:cut], forms), data[cut:]
 
-    assert shown + masking.masked(held, forms) == masking.masked(text, forms)
+    assert shown + masked(held, forms) == masked(text, forms)
 
 
 def test_a_secret_is_masked_line_by_line_and_as_json_quotes_it():
     key = 'first "line"\nsecond line\n=\n'
     printed = f"{json.dumps(key.strip())} second line =".encode()
 
-    assert masking.masked(printed, masking.secret_forms([key.encode()])) == b'"********" ******** ='
+    assert masked(printed, secret_forms([key.encode()])) == b'"********" ******** ='
 
 
 def test_a_weak_password_leaves_paths_and_numbers_in_the_outputs_whole(tmp_path):

@@ -9,17 +9,20 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+from ..._core.credentials import MASK
 from ..._core.errors import KubetrainError
+from ..._core.masking import Mask
 from ..._core.secrets import secrets_in
 from ..._core.task import Progress
 from ..._core.text import printable
 from ..._kube.client import Client
 from ..._kube.resources import POD, Object
 from ..._kube.watch import Watcher
+from ..._pods.templates import secret_variables
 from ..._programs.common.causes import has_runner, is_unreachable
 from ..._programs.common.logs import extended
 from ..._programs.common.names import PLAN_VARIABLE
-from ..._programs.common.verdict import INTERRUPTED, MASK
+from ..._programs.common.verdict import INTERRUPTED
 from ..model.job import Job
 from ..model.state import FAILED
 from .live_lines import LiveLines
@@ -65,12 +68,28 @@ def with_logs(client: Client, seen: Observation, lines: int, followed: dict[str,
 def logs_to_store(seen: Observation) -> dict[str, str]:
     """No task reads a Secret. So of a job with `secret_env`, only what a supervisor or a runner has masked is kept."""
     job = seen.job
-    if "secretKeyRef" not in json.dumps(job.anchor["spec"]):
+    if not _has_secret_env(job.anchor["spec"]):
         return seen.logs
     if job.is_supervised and job.verdict:
         return {name: log for name in seen.logs if (log := _stored_log(job, name))}
-    masked = {pod["metadata"]["name"] for pod in seen.pods if has_runner(pod)}
+    masked = {pod["metadata"]["name"] for pod in seen.pods if has_runner(pod) is not False}
     return {name: log for name, log in seen.logs.items() if name in masked}
+
+
+def _has_secret_env(spec: Any) -> bool:
+    """Each backend has its pods at another depth. A supervisor has the variables of its roles."""
+    if isinstance(spec, dict) and "containers" in spec:
+        return any(map(secret_variables, spec["containers"][:1]))
+    parts = spec.values() if isinstance(spec, dict) else spec if isinstance(spec, list) else ()
+    return any(map(_has_secret_env, parts))
+
+
+def _shows_a_secret(job: Job, own: str, kept: str) -> bool:
+    """Whether the supervisor's copy of a log masks something that neither the pod has, nor a task can."""
+    if not (MASK in kept and _has_secret_env(job.anchor["spec"])):
+        return False
+    shown = Mask(job_secrets(job)).text(own)
+    return any(MASK in line and line not in shown for line in kept.splitlines())
 
 
 def _collect(client: Client, seen: Observation, lines: int, followed: dict[str, str] | None) -> dict[str, str]:
@@ -94,8 +113,7 @@ def _collect(client: Client, seen: Observation, lines: int, followed: dict[str, 
             tail = client.log_tail(seen.job.namespace, name, container or seen.job.main_container(pod), lines)
         own = tail or (followed or {}).get(uid)
         if tail is not None or own or kept:
-            is_unmasked = MASK in kept and MASK not in (own or "")  # The supervisor masks where no runner has.
-            logs[name] = last_lines(kept if is_unmasked else own or kept, lines)
+            logs[name] = last_lines(own if own and not _shows_a_secret(seen.job, own, kept) else kept, lines)
     return logs
 
 

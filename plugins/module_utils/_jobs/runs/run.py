@@ -20,7 +20,7 @@ from ..model.job import Job
 from ..model.output import folder_of
 from ..model.sealing import FORMATS, format_of
 from ..model.state import FAILED, SUCCEEDED
-from ..observe.logs import job_secrets, last_lines, logs_to_store
+from ..observe.logs import job_secrets, last_lines
 from ..observe.sources import describe_sources
 from ..observe.status import Observation
 from .recipe import recipe_of
@@ -65,7 +65,7 @@ class Run:
 
     @classmethod
     def of(cls, seen: Observation, claim: Object | None) -> Run:
-        job, result = seen.job, {**seen.as_result(), "logs": logs_to_store(seen)}
+        job, result = seen.job, seen.as_result()
         assert job.record is not None
         result = Mask(job_secrets(job)).result(result)  # First: a secret that has been cut in two would be missed.
         logs = list(result["logs"].items())[:_KEPT_LOGS]

@@ -11,7 +11,7 @@ from ..._kube.client import Client, ignoring
 from ..._kube.resources import CLAIM, CONFIG_MAP, dig, overwriting
 from ..._programs.common.times import now
 from ..model.job import Job
-from ..observe.logs import with_logs
+from ..observe.logs import logs_to_store, with_logs
 from ..observe.status import Observation
 from .run import RECALLED_ANNOTATION, RECORD_LABEL, RECORDED_LINES, RETIRED_ANNOTATION, Run, record_name
 
@@ -52,6 +52,7 @@ def record_run(client: Client, seen: Observation, last: bool = False) -> Run:
             logged = (
                 with_logs(client, seen, RECORDED_LINES) if (seen.state.finished or last) and not seen.logs else seen
             )
+            logged = replace(logged, logs=logs_to_store(logged))
             run = Run.of(logged, client.get(CLAIM, job.namespace, job.output.claim))
         if found is None and seen.state.finished and not _exists(client, job):
             return run  # It has been pruned since it was seen, and a record would vouch for its folder.

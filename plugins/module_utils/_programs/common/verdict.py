@@ -4,12 +4,12 @@
 from __future__ import annotations
 
 import json
-import re
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from .causes import Loss
 from .ledger import MOST_STALLS
+from .masking import MASK, SHORTEST_SECRET, masked, masked_outputs, secret_forms
 from .names import INDEX_ANNOTATION, VERDICT_ANNOTATION
 from .objects import Object, main_name
 
@@ -19,11 +19,6 @@ INTERRUPTED, UNCONFIRMED = "Interrupted", "Unconfirmed"
 RECORDED_PODS = 16
 #: All of an object's annotations share 256 KiB.
 LARGEST = 150_000
-MASK = "********"
-#: A shorter part of a secret could be any word.
-SHORTEST_PART = 6
-#: What a path among a job's outputs may hold for its own reasons: short words, and no long run of a token.
-_WORDS = re.compile(r"(?!.*[A-Za-z0-9]{16})[\w./:~-]+")
 _KEPT_LABELS = ("role", "index", "attempt", "container", "runner")
 
 
@@ -103,7 +98,7 @@ def verdict_patch(
     """The patch that records this on the anchor with this UID. Where room is short, the first logs are kept."""
 
     def with_message_masked(fields: Object) -> Object:
-        mask = _masked_outputs if "exitCode" in fields and fields.get("message", "").startswith("{") else _masked
+        mask = _masked_message if "exitCode" in fields else _masked
         return {**fields, "message": mask(fields["message"], secrets)} if "message" in fields else fields
 
     kept = list({each.pod["metadata"]["name"]: each for each in evidence}.items())[:RECORDED_PODS]
@@ -115,22 +110,25 @@ def verdict_patch(
     return {"metadata": {"uid": uid, "annotations": {VERDICT_ANNOTATION: text}}}
 
 
-def _masked_outputs(text: str, secrets: Collection[str]) -> str:
-    """A playbook goes on to use them, so a word stays where it is part of a name or a path."""
-    words = set(filter(_WORDS.fullmatch, secrets))
-    for word in words:
-        text = re.sub(rf"(?<![\w/-]){re.escape(word)}(?![\w/-]|\.\w)", MASK, text)
-    return _masked(text, set(secrets) - words)
+def _masked_message(text: str, secrets: Collection[str]) -> str:
+    """A termination message holds a job's outputs, or else text that may have been cut."""
+    try:
+        json.loads(text)
+    except (ValueError, RecursionError):
+        return _masked(text, secrets)
+    return masked_outputs(text.encode(errors="replace"), _forms(secrets)).decode(errors="replace")
 
 
 def _masked(text: str, secrets: Collection[str]) -> str:
-    """Each secret, each of its lines, and its end where the text was cut off in the middle of it."""
-    quoted = {json.dumps(secret)[1:-1] for secret in secrets}
-    lines = {line.strip() for secret in secrets for line in secret.replace("\\n", "\n").splitlines()}
-    parts = {*secrets, *quoted, *(line for line in lines if len(line) >= SHORTEST_PART)}
-    for part in sorted(parts, key=len, reverse=True):
-        text = text.replace(part, MASK)
-    head = text[:SHORTEST_PART]
-    ends = (part[at:] for part in parts for at in range(len(part) - SHORTEST_PART + 1) if part.startswith(head, at))
-    cut = max((len(end) for end in ends if text.startswith(end)), default=0) if head else 0
-    return MASK + text[cut:] if cut else text
+    """Also a secret's end, where the text was cut off in the middle of it."""
+    forms = _forms(secrets)
+    data = masked(text.encode(errors="replace"), forms)
+    head = data[:SHORTEST_SECRET]
+    ends = (form[at:] for form in forms for at in range(len(form) - SHORTEST_SECRET + 1) if form.startswith(head, at))
+    cut = max((len(end) for end in ends if data.startswith(end)), default=0) if head else 0
+    return (MASK * bool(cut) + data[cut:]).decode(errors="replace")
+
+
+def _forms(secrets: Collection[str]) -> list[bytes]:
+    """Short ones too: a task knows a password in a URL for one."""
+    return secret_forms([secret.encode(errors="replace") for secret in secrets], shortest=1)

@@ -8,9 +8,10 @@ import os
 import signal
 from contextlib import suppress
 
+from ..common.masking import secret_forms
 from .cgroup import oom_kills
 from .environment import prepared
-from .masking import MaskedOutput, mask_file, secret_forms
+from .masking import MaskedOutput, mask_file
 from .stopping import Stop
 
 #: How the termination message begins where the command could not be started.

@@ -6,31 +6,10 @@ import os
 import select
 from contextlib import suppress
 
-MASK = b"********"
-#: A shorter value could be any word or number.
-SHORTEST_SECRET = 6
+from ..common.masking import masked, masked_outputs
+
 #: No less than a pipe can hold, so one read empties it.
 _CHUNK = 1 << 20
-_PLAIN = bytes(range(32, 127)).translate(None, b'"\\')
-
-
-def secret_forms(values: "list[bytes]") -> "list[bytes]":
-    """Each value, each of its lines, and the value as JSON quotes it; the longest first."""
-    forms = set()
-    for value in map(bytes.strip, values):
-        forms |= {value, *map(bytes.strip, value.replace(b"\\n", b"\n").splitlines())}
-        if len(value) >= SHORTEST_SECRET and value.translate(None, _PLAIN):
-            with suppress(ImportError, UnicodeError):
-                import json
-
-                forms.add(json.dumps(value.decode())[1:-1].encode())
-    return sorted((form for form in forms if len(form) >= SHORTEST_SECRET), key=lambda form: (-len(form), form))
-
-
-def masked(data: bytes, forms: "list[bytes]") -> bytes:
-    for form in forms:
-        data = data.replace(form, MASK)
-    return data
 
 
 def undecided_from(data: bytes, forms: "list[bytes]") -> int:
@@ -48,17 +27,11 @@ def undecided_from(data: bytes, forms: "list[bytes]") -> int:
 
 
 def mask_file(path: str, forms: "list[bytes]") -> None:
-    """A playbook goes on to use a job's outputs, so a word stays where it is part of a name, a path or a number."""
     if not (forms and os.path.isfile(path)):
         return
     with open(path, "rb") as file:
-        text = original = file.read()
-    for form in filter(original.__contains__, forms):
-        import re
-
-        is_word = re.fullmatch(rb"(?!.*[A-Za-z0-9]{16})[\w./:~-]+", form)
-        pattern = rb"(?<![\w/-])(?<!\d\.)%s(?![\w/-]|\.\w)" if is_word else b"%s"
-        text = re.sub(pattern % re.escape(form), MASK, text)
+        original = file.read()
+    text = masked_outputs(original, forms)
     if text != original:
         with open(path, "wb") as file:
             file.write(text)

@@ -5,7 +5,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from ..common.causes import CRASHED, is_unreachable, loss_of
+from ..common.causes import CRASHED, has_runner, is_unreachable, loss_of
 from ..common.objects import Object, is_deleted, main_name
 from ..common.verdict import RECORDED_PODS, Evidence, evidence_of, summary
 from .model import Assignment, role_of
@@ -43,7 +43,8 @@ class EvidenceKeeper:
         return list(kept.values())
 
     def _read(self, pod: Object, longest_log: int) -> Evidence:
-        log = "" if is_unreachable(pod) else self._read_log(pod["metadata"]["name"], _container(pod))
+        may_leak = self._job.unknown_secrets and not has_runner(pod)
+        log = "" if may_leak or is_unreachable(pod) else self._read_log(pod["metadata"]["name"], _container(pod))
         return evidence_of(pod, log, longest_log, self._job.mask)
 
 

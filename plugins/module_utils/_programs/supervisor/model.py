@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from ..common.evictions import disk_limits
 from ..common.ledger import Ledger
+from ..common.masking import SHORTEST_SECRET
 from ..common.names import (
     GROUP_LABEL,
     KEEPER_ROLE,
@@ -24,7 +25,7 @@ from ..common.names import (
 from ..common.objects import Object, attempt_of, index_of
 from ..common.pod_group import Queueing
 from ..common.sources import images_of
-from ..common.verdict import SHORTEST_PART, Outcome, Verdict, summary
+from ..common.verdict import Outcome, Verdict, summary
 from ..judge.model import RolePolicy
 
 EXIT_FAILED = 42
@@ -49,6 +50,8 @@ class Assignment:
     ttl: int | None = None
     #: Secrets that the pods may print.
     mask: list[str] = field(default_factory=list)
+    #: How many more they have, from Secrets that did not exist when this supervisor started.
+    unknown_secrets: int = 0
     #: The ConfigMap in which to keep the roles' sizes, for pods that start late.
     config_map: str | None = None
 
@@ -61,8 +64,9 @@ class Assignment:
         }
         plan = json.loads(variables[PLAN_VARIABLE])
         plan["rules"] = {role: RolePolicy(**rules) for role, rules in plan["rules"].items()}
-        held = (value.strip() for name, value in variables.items() if name.startswith(SECRET_VARIABLE_PREFIX))
-        plan["mask"] += [value for value in held if len(value) >= SHORTEST_PART]
+        held = [value.strip() for name, value in variables.items() if name.startswith(SECRET_VARIABLE_PREFIX)]
+        plan["mask"] += [value for value in held if len(value) >= SHORTEST_SECRET]
+        plan["unknown_secrets"] = plan.pop("secret_variables", 0) - len(held)
         return cls(variables["KUBETRAIN_JOB_NAME"], variables["KUBETRAIN_JOB_UID"], roles, **plan)
 
 

@@ -101,6 +101,8 @@ def _policies(workload: Workload, roles: dict[str, Object]) -> Object:
     policies: Object = {"clean": intent.policy.clean_pod_policy, "deciders": deciders, "mask": secrets}
     policies["rules"] = {group.role: as_record(_rules(workload, group, roles[group.role])) for group in workload.groups}
     policies["resumes"] = intent.policy.backoff_limit != 0
+    if held := len(list(_secrets_to_mask(roles))):
+        policies["secret_variables"] = held
     if workload.pods_ttl is not None:
         policies["ttl"] = workload.pods_ttl
     if workload.shared_config_map:

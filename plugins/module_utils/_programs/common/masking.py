@@ -1,0 +1,40 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""How a secret is masked in a log and in a job's outputs. The runner uses it, so it needs only Python 3.6."""
+
+from contextlib import suppress
+
+MASK = b"********"
+#: A shorter value could be any word or number.
+SHORTEST_SECRET = 6
+_PLAIN = bytes(range(32, 127)).translate(None, b'"\\')
+
+
+def secret_forms(values: "list[bytes]", shortest: int = SHORTEST_SECRET) -> "list[bytes]":
+    """Each value, each of its lines, and the value as JSON quotes it; the longest first."""
+    forms = set()
+    for value in (value for value in values if len(value.strip()) >= shortest):
+        lines = map(bytes.strip, value.replace(b"\\n", b"\n").splitlines())
+        forms |= {value.strip(), *(line for line in lines if len(line) >= SHORTEST_SECRET)}
+        if value.strip().translate(None, _PLAIN):
+            with suppress(ImportError, UnicodeError):
+                import json
+
+                forms |= {json.dumps(form.decode())[1:-1].encode() for form in (value, value.strip())}
+    return sorted(forms, key=lambda form: (-len(form), form))
+
+
+def masked(data: bytes, forms: "list[bytes]") -> bytes:
+    for form in forms:
+        data = data.replace(form, MASK)
+    return data
+
+
+def masked_outputs(text: bytes, forms: "list[bytes]") -> bytes:
+    """A playbook goes on to use them, so a word stays where it is part of a name, a path or a number."""
+    for form in filter(text.__contains__, forms):
+        import re
+
+        is_word = re.fullmatch(rb"(?!.*[A-Za-z0-9]{16})[\w./:~-]+", form)
+        pattern = rb"(?<![\w/-])(?<!\d\.)%s(?![\w/-]|\.\w)" if is_word else b"%s"
+        text = re.sub(pattern % re.escape(form), MASK, text)
+    return text
