@@ -6,6 +6,8 @@ import statistics
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+from ansible_collections.kubetrain.core.plugins.module_utils._kube import pool
+from ansible_collections.kubetrain.core.plugins.module_utils._pods.programs import bundled
 from support.tasks import Tasks
 
 from .harness import Row, both_links, fresh_namespace
@@ -21,6 +23,8 @@ def torchjob(folder):
     for title, kubeconfig in both_links(folder):
 
         def ours(namespace, kubeconfig=kubeconfig):
+            pool._last = None  # As in a task's own process, no connection is open and no program is packed.
+            bundled.cache_clear()
             tasks = Tasks(folder, defaults={"namespace": namespace.name, "kubeconfig": kubeconfig})
             tasks.ok("torchjob", name="start", image=image, command=SCRIPT, nodes=PODS)
 
@@ -36,8 +40,8 @@ def torchjob(folder):
 
 
 def _until_running(submit, delay):
-    with fresh_namespace() as namespace, ThreadPoolExecutor() as pool, watching(namespace, "start") as states:
-        moment = pool.submit(next, (time.perf_counter() for pods in states if len(running(pods)) == PODS))
+    with fresh_namespace() as namespace, ThreadPoolExecutor() as threads, watching(namespace, "start") as states:
+        moment = threads.submit(next, (time.perf_counter() for pods in states if len(running(pods)) == PODS))
         time.sleep(0.3 + delay)  # The watch needs a moment to open.
         started = time.perf_counter()
         submit(namespace)
