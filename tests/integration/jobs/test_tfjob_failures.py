@@ -133,7 +133,8 @@ def test_a_supervisor_image_that_cannot_be_pulled_is_named(tfjob):
     missing = os.environ["KUBETRAIN_REGISTRY"] + "/no-python:1"
     result = tfjob.fails(chief={}, ps={}, supervisor_image=missing, wait=True, wait_timeout=NEVER_REACHED)
 
-    assert "cannot start" in result["msg"] and "Set supervisor_image" in result["msg"]
+    # The trainers start beside the supervisor, so the job may or may not have started by then.
+    assert f"cannot pull image {missing}" in result["msg"] and "Set supervisor_image" in result["msg"]
 
 
 def test_a_sidecar_that_is_stopped_at_the_end_is_not_blamed(tfjob, image):

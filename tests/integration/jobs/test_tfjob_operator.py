@@ -89,9 +89,8 @@ def test_without_an_operator_auto_is_native_and_asking_for_one_says_so(tfjob):
     with installed(without=[TRAINING_OPERATOR]):
         assert tfjob.ok(check=True, backend="auto")["job"]["backend"] == "native"
         assert "has no operator for TFJob kubeflow.org/v1" in tfjob.fails(backend="operator")["msg"]
-        assert (
-            "scheduling_policy.min_available" in tfjob.fails(scheduling_policy={"min_available": 2}, **OPERATOR)["msg"]
-        )
+        refusal = tfjob.fails(scheduling_policy={"min_available": 2}, backend="auto")["msg"]
+        assert "scheduling_policy.min_available" in refusal
 
 
 class TestWithOperator:
