@@ -149,6 +149,10 @@ class Commands:
             if not has_ended(pod):
                 self.world.invariants.disturb(pod)
 
+    def delete_role(self, role):
+        self.world.invariants.has_lost_a_role = True
+        self.store.delete("Job", f"{name_of(self.world.anchor)}-{role}")
+
     def resume(self):
         self.store.patch("Job", name_of(self.world.anchor), {"spec": {"suspend": False}})
 

@@ -26,7 +26,7 @@ class Invariants:
         #: The programs whose pods showed their finish before that, and those whose pods had succeeded by then.
         self._shown, self._succeeded = set(), set()
         self._jobs_at_the_verdict = None
-        self.overfilled = 0
+        self.overfilled, self.has_lost_a_role = 0, False
 
     def disturb(self, pod):
         self._disturbed.setdefault(uid_of(pod), (replica_of(pod), self.world.clock.now))
@@ -66,6 +66,8 @@ class Invariants:
             done = {each.replica for each in self.world.trainers if each.fate == "finished"}
             for replica in self.shape.deciding[:1] if self.shape.is_elastic else self.shape.deciding:
                 require(replica in done, "false success", f"{replica} has not finished")
+        elif verdict["reason"] == "RoleDeleted":
+            require(self.has_lost_a_role, "false failure", "nobody deleted a role")
         elif len(self._disturbed.keys() - {trainer.uid for trainer in self.world.trainers}) < MOST_STALLS:
             limit = int(self.world.job.backoff_limit)
             require(self._crashes() > limit, "false failure", f"{verdict['reason']}, after {self._crashes()} crashes")

@@ -99,4 +99,4 @@ class Ruling(NamedTuple):
 
 
 class UndecidedError(Exception):
-    """A node is silent, and Kubernetes has yet to call it lost."""
+    """Only a later look can tell, as while a node is silent and Kubernetes has yet to call it lost."""

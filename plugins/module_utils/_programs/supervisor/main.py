@@ -41,7 +41,7 @@ from .lost_nodes import LostNodes
 from .model import EXIT_INTERRUPTED, Assignment, Call, Decision, Snapshot, outline, role_of, workload_outline
 from .queueing import releasing
 from .reconcile import after_refusal, decide
-from .replicas import is_accounted_for
+from .replicas import is_accounted_for, role_workloads
 
 #: How long it may be refused, or never have had an answer. An API server that restarts refuses everyone for a moment.
 PATIENCE_SECONDS = 20
@@ -137,7 +137,17 @@ class Supervisor:
             if is_accounted_for(self.job, seen, pod):
                 del self.noticed[pod["metadata"]["uid"]]
         decision = decide(self.job, seen, partial(self.lost_nodes.inquire, seen))
+        if decision.ledger and decision.ledger.number > seen.ledger.number:
+            self.confirm_workloads(seen)
         return self.carry_out(self.making_room(seen) or decision if decision.is_refused else decision, seen)
+
+    def confirm_workloads(self, seen: Snapshot) -> None:
+        """A pod may have gone with its role, which was deleted after it was read. That is not a loss to resume."""
+        owned = (item for kind in self.kinds for item in self.api.each(kind, self.mine))
+        present = {item["metadata"]["uid"] for item in owned if not is_deleted(item)}
+        for workload in role_workloads(seen).values():
+            if workload["metadata"]["uid"] not in present:
+                raise UndecidedError(f"{workload['metadata']['name']} has just been deleted")
 
     def making_room(self, seen: Snapshot) -> Decision | None:
         """Where supervisors fill a quota of pods, the younger ones leave. Kubernetes brings them back."""
