@@ -478,6 +478,18 @@ def test_the_queue_changes_in_place_only_while_the_job_waits(tfjob, queue, as_aw
         assert (finished["changed"], finished["job"]["phase"], finished["job"]["uid"]) == (False, "Succeeded", uid)
 
 
+def test_the_priority_changes_while_the_job_waits(tfjob, queue, as_awx):
+    queue.open("gpus", 200)
+    lowered = {"queue": "gpus", "queue_priority": queue.idle, **SMALL}
+    with queue.taken():
+        tfjob.ok(queue="gpus", **SMALL)
+        eventually(queue.groups, "its Workload")
+        assert [tfjob.ok(**lowered)["action"] for _ in range(2)] == ["patched", "none"]
+        eventually(lambda: [each["spec"]["priority"] for each in queue.groups()] == [-1], "the new priority")
+
+    assert causes(tfjob.running(**lowered)) == [None]
+
+
 def test_a_job_that_was_made_suspended_may_start_without_its_queue(tfjob, queue):
     queue.open("gpus", 200)
     uid = tfjob.ok(queue="gpus", state="suspended")["job"]["uid"]
