@@ -15,7 +15,8 @@ FILES = sorted(str(path.relative_to(ROOT).with_suffix("")) for path in ROOT.rglo
 #: A layer may import itself and those before it. Folders in one layer may not import each other.
 LAYERS = {
     "": [
-        ["_programs", "_core"],
+        ["_programs"],
+        ["_core"],
         ["_kube"],
         ["_pods", "_image"],
         ["_jobs"],

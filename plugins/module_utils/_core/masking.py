@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from .._programs.common.masking import WORD
 from .credentials import MASK, SHORTEST_SECRET, is_random, may_be_an_id
 from .secrets import without_credentials
 
@@ -18,8 +19,7 @@ _PROSE_FIELDS = _QUOTING_FIELDS | {"warnings", "diff", "invocation"}
 _NAME_FIELDS = frozenset(
     {"name", "namespace", "run_name", "role", "node", "claim", "path", "labels", "repository", "tag"}
 )
-_WORD = r"(?:[A-Za-z][a-z]*(?:\d{1,4}[a-z]?)?|\d{1,8})"
-_WORDS = re.compile(rf"{_WORD}(?:[-_.]{_WORD})*")
+_WORDS = re.compile(rf"{WORD}(?:[-_.]{WORD})*")
 _LONGEST_WORDS = 30
 _LOCATION = re.compile(r"[\w.:~-]*/[\w./:~-]*")
 _BUCKET = re.compile(r"(?:[a-z]{1,12}\d{0,4}|\d{1,12})(?:[-.](?:[a-z]{1,12}\d{0,4}|\d{1,12})){2,12}")

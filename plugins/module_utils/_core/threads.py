@@ -10,10 +10,10 @@ from contextlib import contextmanager
 
 @contextmanager
 def side_by_side() -> Iterator[Executor]:
-    """An error or an interrupt does not wait for a request that hangs."""
+    """An error or an interrupt leaves the block at once. Only the process's exit waits for a request that hangs."""
     pool = ThreadPoolExecutor()
     try:
         yield pool
         pool.shutdown()
     finally:
-        pool.shutdown(wait=False)
+        pool.shutdown(wait=False, cancel_futures=True)

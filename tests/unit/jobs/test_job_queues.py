@@ -1,8 +1,11 @@
 """The options of a queue, what Kueue's words mean, and what JobSet and the operators are trusted with."""
 
+from unittest.mock import Mock
+
 import pytest
 from ansible_collections.kubetrain.core.plugins.module_utils._core.errors import InputError
 from ansible_collections.kubetrain.core.plugins.module_utils._jobs.backends.native.keeper import keeper_template
+from ansible_collections.kubetrain.core.plugins.module_utils._jobs.observe.logs import with_logs
 from ansible_collections.kubetrain.core.plugins.module_utils._jobs.observe.status import Observation
 from ansible_collections.kubetrain.core.plugins.module_utils._pods.queues import QueueEntry
 from ansible_collections.kubetrain.core.plugins.module_utils._programs.common.ledger import Attempt, Ledger
@@ -121,20 +124,33 @@ def test_why_a_pod_group_waits(roles, number, stored, words, is_hopeless):
     assert any(problem.finding.hopeless_after for problem in seen.problems) is is_hopeless
 
 
-def test_a_keeper_that_finds_no_node_is_named_and_fails_no_wait():
+def beside_a_keeper_without_a_node(trainer):
     anchor, keeper = as_a_group(intent_of(queue="gpus")).anchor, pod("keeper", phase="Pending")
     anchor["metadata"]["annotations"] |= Ledger(
         group=PodGroup("group", "gpus", {"worker": 1}, admitted=now())
     ).annotation
     refusal = {"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "message": "0/3 nodes match"}
     keeper["status"]["conditions"], keeper["spec"]["nodeName"] = [refusal], None
+    anchor["metadata"]["uid"] = "uid"
+    return Observation(job_of(anchor), [trainer, keeper])
 
-    seen = Observation(job_of(anchor), [running(), keeper])
+
+def test_a_keeper_that_finds_no_node_is_named_and_fails_no_wait():
+    seen = beside_a_keeper_without_a_node(running())
 
     (finding,) = (problem.finding for problem in seen.problems)
     assert seen.started and not (finding.hopeless or finding.hopeless_after)
     assert all(words in seen.explanation[1] for words in ("keeper", "0/3 nodes match", "helper_pod"))
     assert seen.culprit["metadata"]["name"] == "train-worker-0"
+
+
+def test_a_keeper_that_finds_no_node_hides_no_log_of_an_init_container():
+    sync = {"name": "sync", "restartCount": 2, "state": {"waiting": {"reason": "CrashLoopBackOff"}}}
+    sync["lastState"] = {"terminated": {"exitCode": 1, "reason": "Error"}}
+    seen = beside_a_keeper_without_a_node(pod(phase="Pending", init=[sync]))
+    client = Mock(log_tail=lambda _namespace, _pod, container, _lines: f"log of {container}")
+
+    assert with_logs(client, seen, 20).logs == {"train-worker-0": "log of sync"}
 
 
 def test_a_job_whose_keeper_waits_alone_is_running():

@@ -19,7 +19,7 @@ from support.observing import failed, observe
 from support.pods import ended
 
 SECRET, SECRET_ENV = "correct horse battery", {"secret_env": {"KEY": {"secret": "db"}}}
-POD = "train-worker-0"
+POD, UUID = "train-worker-0", "550e8400-e29b-41d4-a716-446655440000"
 
 
 def supervised(pod, log, secret=SECRET, **options):
@@ -61,12 +61,17 @@ def test_a_supervisor_that_began_before_the_secret_stores_only_a_runners_log(run
     [
         ("123456", {"loss": 0.123456}, {"loss": 0.123456}),
         ("postgres", ["/data/postgres/1", "postgres"], ["/data/postgres/1", "********"]),
+        ("postgres", ["user:\npostgres"], ["user:\n********"]),
+        ("12345678", {"pin": 12345678, "a": "b: 12345678, c"}, {"pin": "********", "a": "b: ********, c"}),
+        (UUID, [f"https://h/ping/{UUID}", f"key:\n{UUID}"], ["https://h/ping/********", "key:\n********"]),
+        ("xK9mQ2vLp7Zr", ["/hook/xK9mQ2vLp7Zr/1"], ["/hook/********/1"]),
         (SECRET, {"used": f"with {SECRET}"}, {"used": "with ********"}),
     ],
 )
-def test_outputs_keep_their_numbers_and_paths(secret, outputs, kept):
+@pytest.mark.parametrize("lead", ["\n", "\ufeff"])
+def test_outputs_keep_their_numbers_and_paths(secret, outputs, kept, lead):
     pod = ended(runner=False)
-    pod["status"]["containerStatuses"][0]["state"]["terminated"]["message"] = f"\n{json.dumps(outputs)}"
+    pod["status"]["containerStatuses"][0]["state"]["terminated"]["message"] = lead + json.dumps(outputs)
 
     assert supervised(pod, "", secret, **SECRET_ENV).as_result()["outputs"] == kept
 
@@ -75,6 +80,7 @@ def test_outputs_keep_their_numbers_and_paths(secret, outputs, kept):
     ("options", "runner", "is_stored"),
     [
         (SECRET_ENV, False, False),
+        (SECRET_ENV, None, False),
         (SECRET_ENV, True, True),
         ({"sync": {"source": "https://git.example.com/code.git", "secret": "git"}}, False, True),
     ],

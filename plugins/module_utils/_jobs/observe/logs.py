@@ -26,7 +26,7 @@ from ..._programs.common.verdict import INTERRUPTED
 from ..model.job import Job
 from ..model.state import FAILED
 from .live_lines import LiveLines
-from .status import STOPPED, Observation
+from .status import STOPPED, JobProblem, Observation
 
 MOST_PODS = 20
 
@@ -72,7 +72,7 @@ def logs_to_store(seen: Observation) -> dict[str, str]:
         return seen.logs
     if job.is_supervised and job.verdict:
         return {name: log for name in seen.logs if (log := _stored_log(job, name))}
-    masked = {pod["metadata"]["name"] for pod in seen.pods if has_runner(pod) is not False}
+    masked = {pod["metadata"]["name"] for pod in seen.pods if has_runner(pod)}
     return {name: log for name, log in seen.logs.items() if name in masked}
 
 
@@ -94,7 +94,10 @@ def _shows_a_secret(job: Job, own: str, kept: str) -> bool:
 
 def _collect(client: Client, seen: Observation, lines: int, followed: dict[str, str] | None) -> dict[str, str]:
     """The tail of each pod that has one, those that matter most first."""
-    blamed = {problem.pod["metadata"]["uid"]: problem for problem in seen.problems if problem.pod}
+    blamed: dict[str, JobProblem] = {}
+    for problem in seen.problems:
+        if problem.pod:
+            blamed.setdefault(problem.pod["metadata"]["uid"], problem)
     candidates = [
         seen.culprit,
         *(problem.pod for problem in blamed.values()),

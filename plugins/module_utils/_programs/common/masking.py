@@ -6,6 +6,8 @@ from contextlib import suppress
 MASK = b"********"
 #: A shorter value could be any word or number.
 SHORTEST_SECRET = 6
+#: A word or a number, as people put them in names.
+WORD = r"(?:[A-Za-z][a-z]*(?:\d{1,4}[a-z]?)?|\d{1,8})"
 _PLAIN = bytes(range(32, 127)).translate(None, b'"\\')
 
 
@@ -34,7 +36,11 @@ def masked_outputs(text: bytes, forms: "list[bytes]") -> bytes:
     for form in filter(text.__contains__, forms):
         import re
 
-        is_word = re.fullmatch(rb"(?!.*[A-Za-z0-9]{16})[\w./:~-]+", form)
-        pattern = rb"(?<![\w/-])(?<!\d\.)%s(?![\w/-]|\.\w)" if is_word else b"%s"
+        parts = re.split(rb"[./:~_-]", form)
+        is_word = all(re.fullmatch(rb"(?!.{16})(?:%s|\d*)" % WORD.encode(), part) for part in parts)
+        pattern = rb"(?:(?<![\w/-])(?<!\d\.)|(?<=\\[nrt]))%s(?![\w/-]|\.\w)" if is_word else b"%s"
         text = re.sub(pattern % re.escape(form), MASK, text)
+        if form.isdigit() and text.lstrip(b"\xef\xbb\xbf \t\r\n").startswith((b"{", b"[")):
+            # In place of a number, the mask must be a string.
+            text = re.sub(rb'"(?:\\.|[^"\\])*"|(\*{8})', lambda found: b'"%s"' % MASK if found[1] else found[0], text)
     return text

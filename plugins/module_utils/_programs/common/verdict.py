@@ -113,7 +113,7 @@ def verdict_patch(
 def _masked_message(text: str, secrets: Collection[str]) -> str:
     """A termination message holds a job's outputs, or else text that may have been cut."""
     try:
-        json.loads(text)
+        json.loads(text.lstrip("\ufeff"))
     except (ValueError, RecursionError):
         return _masked(text, secrets)
     return masked_outputs(text.encode(errors="replace"), _forms(secrets)).decode(errors="replace")
