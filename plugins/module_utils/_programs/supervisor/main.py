@@ -109,7 +109,9 @@ class Supervisor:
     def notice(self, pod: Object) -> None:
         """A pod may be gone before the next look, and with it its success or the cause of its loss."""
         policy = self.job.rules.get(role_of(pod))
-        has_news = (is_deleted(pod) and is_active(pod)) or (
+        # Kubernetes first fails the pod of a node that was removed, and then deletes it at once.
+        is_taken = is_deleted(pod) and (is_active(pod) or true_condition(pod, "DisruptionTarget"))
+        has_news = is_taken or (
             has_finished_its_work(pod) and policy and (not index_of(pod) or not policy.has_runner or is_active(pod))
         )
         if (
