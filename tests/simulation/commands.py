@@ -163,6 +163,9 @@ class Commands:
             process.mishap = None
         if world.anchor["spec"].get("suspend"):
             self.clock.run(120)
+            if not world.is_strict and any(process.has_a_role_to_stop for process in world.supervisors):
+                self.suspend()  # See limits/killed-while-suspended.txt.
+                self.clock.run(120)
             world.invariants.when_suspended()
             self.resume()
         deadline = self.clock.now + PATIENCE_SECONDS

@@ -1,6 +1,6 @@
 """What must hold in every history. It is judged by what the programs really did.
 
-An invariant is waived only where the cluster holds no sign of the truth. `scripts/limits/` shows each such case.
+An invariant is waived only where Kubernetes gives no means to keep it. `scripts/limits/` shows each such case.
 """
 
 from .objects import condition, has_ended, is_deleted, name_of, owner_of, replica_of, uid_of

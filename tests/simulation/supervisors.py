@@ -26,6 +26,7 @@ class Api:
             answer = self.store.get(kind, name)
         elif method == "POST":
             answer = self.store.create(body)
+            self.process.has_a_role_to_stop |= bool(self.process.world.anchor["spec"].get("suspend"))
         elif method == "PATCH":
             answer = self.store.patch(kind, name, body)
         else:
@@ -56,6 +57,8 @@ class SupervisorProcess(Process):
         self.supervisor = product.supervisor_in(sandbox.pod, Api(self))
         #: What happens at one of its next calls: after how many, what, and for how long.
         self.mishap = None
+        #: Whether it made a role after the job was suspended, and has not yet left of its own accord.
+        self.has_a_role_to_stop = False
         self.hears_since, self._told_at, self._next_look = self.clock.now, None, None
         self._thread, self._resumed, self._yielded = None, threading.Semaphore(0), threading.Semaphore(0)
         self._result = None
@@ -156,6 +159,7 @@ class SupervisorProcess(Process):
             code, seconds = product.take_step(self.supervisor)
         except KilledError:
             return
+        self.has_a_role_to_stop &= code is None
         if code is None and self._told_at is not None:
             seconds = 2
             if self.clock.now - self._told_at > product.HANDOVER_SECONDS:
