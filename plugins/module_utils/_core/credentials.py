@@ -11,6 +11,8 @@ import re
 from enum import IntEnum
 from functools import lru_cache
 
+from .._programs.common.masking import SHORTEST_SECRET
+
 
 class Certainty(IntEnum):
     NO = 0
@@ -19,8 +21,6 @@ class Certainty(IntEnum):
 
 
 MASK = "********"
-# Masking is by substring, so hiding a very short value would garble the rest of the result.
-SHORTEST_SECRET = 6
 LONGEST_NAME = 64
 
 # Names are matched in the form `_hf_token`.

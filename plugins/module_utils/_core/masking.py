@@ -8,8 +8,8 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from .._programs.common.masking import WORD
-from .credentials import MASK, SHORTEST_SECRET, is_random, may_be_an_id
+from .._programs.common.masking import SHORTEST_SECRET, WORD
+from .credentials import MASK, is_random, may_be_an_id
 from .secrets import without_credentials
 
 #: Fields that people read, and that may quote a log or a message whose beginning was cut off.

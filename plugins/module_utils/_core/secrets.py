@@ -11,8 +11,8 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
+from .._programs.common.masking import SHORTEST_SECRET
 from .credentials import LONGEST_NAME, MASK, Certainty, certainty, certainty_of_name, is_path, is_random
-from .credentials import SHORTEST_SECRET as SHORTEST_SECRET
 
 #: The options whose text reaches a program as it is. Elsewhere, what came from a vault names something.
 FREE_TEXT = frozenset({"env", "command", "args", "cmd", "env_vars", "annotations"})

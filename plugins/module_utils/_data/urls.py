@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from urllib.parse import unquote, urlsplit
 
 from .._core.errors import InputError
-from .._core.secrets import SHORTEST_SECRET
+from .._programs.common.masking import SHORTEST_SECRET
 
 KINDS = {"http": "http", "https": "http", "s3": "s3", "gs": "gs"}
 #: A field that shows a URL to be signed, and the fields that signing then adds. Others, such as x-oss-process or

@@ -10,8 +10,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from .._core.errors import InputError, KubetrainError
-from .._core.secrets import SHORTEST_SECRET, secrets_in
+from .._core.secrets import secrets_in
 from .._core.task import Locate, Operation, Params, Result, Task
+from .._programs.common.masking import SHORTEST_SECRET
 from .concurrent_builds import first_push_winning
 from .discovery import find_engine
 from .engine import build_arguments, builder_warnings, check_abilities, freshness_arguments, tls_arguments

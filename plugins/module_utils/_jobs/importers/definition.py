@@ -10,13 +10,14 @@ from functools import lru_cache
 from typing import Any
 
 from ..._core.errors import InputError, KubetrainError
-from ..._core.secrets import SHORTEST_SECRET, secrets_in
+from ..._core.secrets import secrets_in
 from ..._core.task import Params
 from ..._core.text import decode
 from ..._core.yaml_text import read_spelled
 from ..._core.yaml_values import MAX_BYTES, resolved
 from ..._kube.resources import Object, dig, without_empty
 from ..._pods.mounts import read_file
+from ..._programs.common.masking import SHORTEST_SECRET
 from ..frameworks import tensorflow, torch
 from .fields import Fields
 from .kubeflow import SpecReader, read_manifest

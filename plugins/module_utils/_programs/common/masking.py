@@ -4,7 +4,7 @@
 from contextlib import suppress
 
 MASK = b"********"
-#: A shorter value could be any word or number.
+#: A shorter value could be any word or number, and masking it would garble the rest.
 SHORTEST_SECRET = 6
 #: A word or a number, as people put them in names.
 WORD = r"(?:[A-Za-z][a-z]*(?:\d{1,4}[a-z]?)?|\d{1,8})"

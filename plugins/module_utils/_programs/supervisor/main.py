@@ -145,8 +145,7 @@ class Supervisor:
 
     def confirm_workloads(self, seen: Snapshot) -> None:
         """A pod may have gone with its role, which was deleted after it was read. That is not a loss to resume."""
-        owned = (item for kind in self.kinds for item in self.api.each(kind, self.mine))
-        present = {item["metadata"]["uid"] for item in owned if not is_deleted(item)}
+        present = {each["metadata"]["uid"] for each in self.owned() if not is_deleted(each)}
         for workload in role_workloads(seen).values():
             if workload["metadata"]["uid"] not in present:
                 raise UndecidedError(f"{workload['metadata']['name']} has just been deleted")
@@ -172,7 +171,7 @@ class Supervisor:
         if anchor.get("metadata", {}).get("uid") != job.uid or is_deleted(anchor):
             return None
         succeeded = self.succeeded.copy()
-        owned = [workload_outline(kind, item) for kind in self.kinds for item in api.each(kind, self.mine)]
+        owned = self.owned()
         workloads, keeping = (
             [each for each in owned if (role_of(each) in job.roles) == is_role] for is_role in (True, False)
         )
@@ -183,6 +182,9 @@ class Supervisor:
         for pod in self.hidden_evictions([*noticed.values(), *training]):
             noticed[pod["metadata"]["uid"]] = self.noticed[pod["metadata"]["uid"]] = pod
         return Snapshot(anchor, now(), workloads, training, helpers, list(noticed.values()), shared, keeping, succeeded)
+
+    def owned(self) -> list[Object]:
+        return [workload_outline(kind, item) for kind in self.kinds for item in self.api.each(kind, self.mine)]
 
     def hidden_evictions(self, pods: list[Object]) -> list[Object]:
         """It asks once for each pod. The Role of release 1.1 may not."""
